@@ -1,0 +1,75 @@
+cmake_minimum_required(VERSION 3.24)
+project(linreg_fast LANGUAGES CXX)
+
+option(LINREG_WERROR "Treat compiler warnings as errors" OFF)
+option(LINREG_TESTS "Build the C++ tests instead of the Python extension" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Link-time optimisation could inline code across instruction sets.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${LINREG_WERROR})
+include_directories(cpp)
+
+if(MSVC)
+  add_compile_options(/fp:precise)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+else()
+  # Implicit fusing of a * b + c would break the error-free transforms.
+  add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno)
+endif()
+
+find_package(Threads REQUIRED)
+add_library(linreg_core STATIC
+  cpp/runtime/pool.cpp
+  cpp/kernels/dispatch.cpp
+  cpp/linalg/cholesky.cpp
+  cpp/linalg/moments.cpp
+  cpp/linalg/passes.cpp
+  cpp/linalg/pivoted.cpp
+  cpp/linalg/summary.cpp
+  cpp/solvers/descent.cpp
+  cpp/solvers/labels.cpp
+  cpp/solvers/least_squares.cpp
+  cpp/solvers/members.cpp
+  cpp/solvers/plain.cpp
+  cpp/solvers/precise.cpp
+  cpp/solvers/rolling.cpp)
+target_link_libraries(linreg_core PUBLIC Threads::Threads)
+
+# Compiles the kernels once more, under the name `isa` and with the remaining arguments as flags.
+function(add_kernels isa)
+  add_library(kernels_${isa} OBJECT cpp/kernels/isa.cpp)
+  target_compile_definitions(kernels_${isa} PRIVATE LINREG_ISA=${isa})
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  target_sources(linreg_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+
+add_kernels(baseline)
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"avx512f\"); }" LINREG_X86)
+if(LINREG_X86)
+  add_kernels(avx2 -mavx2 -mfma)
+  add_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl)
+  target_compile_definitions(linreg_core PUBLIC LINREG_X86_KERNELS)
+endif()
+
+if(LINREG_TESTS)
+  add_subdirectory(cpp/tests)
+  return()
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+pybind11_add_module(_linreg_fast_native
+  cpp/bindings/evaluation.cpp
+  cpp/bindings/fits.cpp
+  cpp/bindings/gil.cpp
+  cpp/bindings/many_fits.cpp
+  cpp/bindings/module.cpp
+  cpp/bindings/runtime.cpp
+  cpp/bindings/views.cpp)
+target_link_libraries(_linreg_fast_native PRIVATE linreg_core)
+install(TARGETS _linreg_fast_native DESTINATION linreg_fast)

@@ -1,0 +1,9 @@
+#include "bindings/bindings.hpp"
+
+PYBIND11_MODULE(_linreg_fast_native, module) {
+  module.doc() = "The native backend of linreg_fast. Private: it trusts the facade's arguments.";
+  linreg::bind_fits(module);
+  linreg::bind_evaluation(module);
+  linreg::bind_many_fits(module);
+  linreg::bind_runtime(module);
+}

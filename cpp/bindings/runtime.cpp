@@ -1,0 +1,31 @@
+#include <cstdlib>
+#include <string>
+
+#include "bindings/bindings.hpp"
+#include "bindings/gil.hpp"
+#include "bindings/views.hpp"
+#include "kernels/kernels.hpp"
+
+namespace linreg {
+
+void bind_runtime(py::module_& module) {
+  module.attr("name") = "native";
+  module.def("set_threads", set_threads);
+  module.def("limit_this_thread", limit_this_thread);
+  module.def("instruction_set", [] { return kernels().name; });
+  module.def("instruction_sets", [] {
+    py::list names;
+    for (auto* const* option = supported_kernels(); *option; ++option)
+      names.append((*option)->name);
+    return names;
+  });
+  module.def("use_instruction_set", [](const std::string& name) {
+    for (auto* const* option = supported_kernels(); *option; ++option) {
+      if (name == (*option)->name) use_kernels(**option);
+    }
+  });
+  // os.environ takes longer to miss a name than a small fit takes to run.
+  module.def("backend_variable", [] { return std::getenv("LINREG_FAST_BACKEND"); });
+}
+
+}  // namespace linreg

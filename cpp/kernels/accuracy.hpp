@@ -1,0 +1,66 @@
+// When a float64 solution can be trusted. T is double for one fit, or Vec for a fit per lane.
+// Every test is written so that NaN fails it. docs/accuracy.md gives the reasoning.
+#pragma once
+
+#include "kernels/vector.hpp"
+
+namespace linreg {
+inline namespace LINREG_ISA {
+
+// Bounds the error of a float64 cross-product, relative to the norms of its two columns.
+constexpr double kSumError = 1e-15;
+constexpr double kPromise = 1e-12;
+constexpr double kInterceptTolerance = 3e-13;
+constexpr double kResidualTolerance = 1e-11;
+// Beyond this many rows a second pass is not free, and the last two tolerances widen.
+constexpr double kFewRows = 128;
+constexpr double kManyRowsSlack = 200;
+
+// Sums of squares in this range have neither overflowed nor underflowed, nor will their products.
+template <class T>
+LINREG_INLINE auto in_range(T square) {
+  return (splat<T>(1e-100) < square) & (square < splat<T>(1e100));
+}
+
+// A denotes the penalised, centred cross-products. "Raw" sums are taken about the shift instead of
+// the mean; rounding errors are proportional to them.
+template <class T>
+struct Evidence {
+  T rows, weight;
+  T sensitivity;  // size of the inverse of A, with columns scaled by their raw norms
+  T noise;        // squared precision of the input, summed over columns, in the same scale
+  T lever;        // squared distance of the origin from the centre, in standard deviations
+  T energy;       // |D coef|^2 + |y - mean|^2, the yardstick of the promise
+  T raw_energy;   // the same with raw norms
+  T intercept, residual_squares;
+
+  LINREG_INLINE T squared_error() const {
+    const T relative = splat<T>(kSumError) * sensitivity;
+    return relative * relative * raw_energy;
+  }
+
+  LINREG_INLINE T slack() const {
+    return select(rows <= splat<T>(kFewRows), splat<T>(1), splat<T>(kManyRowsSlack));
+  }
+
+  LINREG_INLINE auto rank_is_full() const { return noise * sensitivity < splat<T>(0.25); }
+
+  LINREG_INLINE auto coefficients_hold() const {
+    return squared_error() <= splat<T>(kPromise * kPromise) * energy;
+  }
+
+  // Far from the data, the intercept magnifies the slopes' errors. That matters unless the
+  // intercept itself, or the data's scatter magnified alike, dwarfs them.
+  LINREG_INLINE auto intercept_holds() const {
+    const T tolerance = splat<T>(kInterceptTolerance) * slack();
+    const T yardstick = maximum(intercept * intercept * weight, residual_squares * lever);
+    return (lever <= splat<T>(1)) | (squared_error() * lever <= tolerance * tolerance * yardstick);
+  }
+
+  LINREG_INLINE auto residuals_hold() const {
+    return splat<T>(kSumError / kResidualTolerance) * raw_energy <= slack() * residual_squares;
+  }
+};
+
+}  // namespace LINREG_ISA
+}  // namespace linreg

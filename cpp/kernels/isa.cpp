@@ -1,0 +1,30 @@
+// Compiled once per instruction set, with LINREG_ISA set to its name.
+#include "kernels/descent.hpp"
+#include "kernels/gram.hpp"
+#include "kernels/members.hpp"
+#include "kernels/precise_gram.hpp"
+#include "kernels/project.hpp"
+#include "kernels/residuals.hpp"
+#include "kernels/row_updates.hpp"
+#include "kernels/windows.hpp"
+
+#define LINREG_DEFINE_KERNELS(isa)                             \
+  extern const Kernels isa##_kernels = {#isa,                  \
+                                        gram,                  \
+                                        precise_gram,          \
+                                        scan,                  \
+                                        residuals,             \
+                                        project,               \
+                                        subtract_products,     \
+                                        subtract_rows,         \
+                                        subtract_precise_rows, \
+                                        descend,               \
+                                        fit_members,           \
+                                        fit_windows,           \
+                                        member_scratch,        \
+                                        window_scratch}
+#define LINREG_EXPAND(macro, argument) macro(argument)
+
+namespace linreg {
+LINREG_EXPAND(LINREG_DEFINE_KERNELS, LINREG_ISA);
+}

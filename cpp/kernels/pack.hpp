@@ -1,0 +1,271 @@
+// Copies a block of rows into a panel: column 0 takes the weights and column 1 + j the table's j.
+// This is the only place where the passes meet layouts, element types and missing values.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+namespace linreg {
+inline namespace LINREG_ISA {
+
+LINREG_INLINE double* column_of(Panel panel, Index j) { return panel.data + j * panel.stride; }
+
+LINREG_INLINE Panel columns_from(Panel panel, Index j) {
+  return {column_of(panel, j), panel.rows, panel.stride};
+}
+
+// Kernels run over whole vectors, so the rows after `count` must hold zeros.
+LINREG_INLINE void clear_tail(double* column, Index count) {
+  if (count % kLanes) store(column + count, Vec{});
+}
+
+template <class Element>
+LINREG_INLINE Vec read_adjacent(const char* address) {
+#if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
+  if constexpr (sizeof(Element) == 4 && Element(0.5) != 0) {
+    return _mm256_cvtps_pd(load<__m128>(address));
+  }
+#endif
+  if constexpr (sizeof(Element) == 8 && Element(0.5) != 0) return load(address);
+  return from_lanes([=](Index i) { return read<Element>(address + i * Index{sizeof(Element)}); });
+}
+
+template <class Element>
+void pack_column(const char* data, Index stride, const Index* order, Range rows, double shift,
+                 double* out) {
+  const Index count = rows.end - rows.begin;
+  Index r = 0;
+  if (order) {
+    for (; r < count; ++r) out[r] = read<Element>(data + order[rows.begin + r] * stride) - shift;
+    return;
+  }
+  data += rows.begin * stride;
+  if (stride == sizeof(Element)) {
+    for (; r + kLanes <= count; r += kLanes) {
+      store(out + r, read_adjacent<Element>(data + r * stride) - splat(shift));
+    }
+  }
+  for (; r + kLanes <= count; r += kLanes) {
+    const char* first = data + r * stride;
+    store(out + r,
+          from_lanes([=](Index i) { return read<Element>(first + i * stride); }) - splat(shift));
+  }
+  for (; r < count; ++r) out[r] = read<Element>(data + r * stride) - shift;
+}
+
+inline void pack_column(const Table& table, const Column& column, Range rows, double shift,
+                        double* out) {
+  with_type(column.type, [&](auto element) {
+    pack_column<decltype(element)>(column.data, column.stride, table.order, rows, shift, out);
+  });
+}
+
+#if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__)
+
+// Four rows of two neighbouring columns, transposed.
+LINREG_INLINE void read_two_columns(double, const char* row, Index stride, __m256d* out) {
+  const auto two_rows = [=](Index r) {
+    return _mm256_set_m128d(load<__m128d>(row + (r + 2) * stride), load<__m128d>(row + r * stride));
+  };
+  const __m256d even = two_rows(0), odd = two_rows(1);
+  out[0] = _mm256_unpacklo_pd(even, odd);
+  out[1] = _mm256_unpackhi_pd(even, odd);
+}
+
+LINREG_INLINE void read_two_columns(float, const char* row, Index stride, __m256d* out) {
+  const auto two_rows = [=](Index r) {
+    return _mm_castpd_ps(
+        __m128d{load<double>(row + r * stride), load<double>(row + (r + 1) * stride)});
+  };
+  const __m128 upper = two_rows(0), lower = two_rows(2);
+  out[0] = _mm256_cvtps_pd(_mm_shuffle_ps(upper, lower, 0x88));
+  out[1] = _mm256_cvtps_pd(_mm_shuffle_ps(upper, lower, 0xdd));
+}
+
+template <class Element, Index kColumns>
+void transpose_columns(const char* row, Index stride, Index count, const double* shift, Panel out) {
+  __m256d shifts[kColumns];
+  for (Index j = 0; j < kColumns; ++j) shifts[j] = _mm256_set1_pd(shift ? shift[j] : 0.0);
+  for (Index r = 0; r < count; r += 4) {
+    // The last step overlaps the one before rather than read past the end.
+    const Index at = smaller(r, count - 4);
+    LINREG_UNROLL
+    for (Index j = 0; j < kColumns; j += 2) {
+      __m256d pair[2];
+      read_two_columns(Element{}, row + at * stride + j * Index{sizeof(Element)}, stride, pair);
+      _mm256_storeu_pd(column_of(out, j) + at, pair[0] - shifts[j]);
+      _mm256_storeu_pd(column_of(out, j + 1) + at, pair[1] - shifts[j + 1]);
+    }
+  }
+}
+
+// Packs columns from `first` on while they are neighbours in memory. Returns how many it took.
+template <class Element>
+Index pack_neighbours(const Table& table, Index first, Range rows, const double* shift, Panel out) {
+  const Column* columns = table.columns + first;
+  const Index most = smaller(8, width(table) - first), count = rows.end - rows.begin;
+  Index run = 1;
+  while (run < most && columns[run].type == columns->type &&
+         columns[run].stride == columns->stride &&
+         columns[run].data - columns->data == run * Index{sizeof(Element)}) {
+    ++run;
+  }
+  if (run < 2 || count < 4 || table.order) return 0;
+  const auto transpose = run == 8   ? transpose_columns<Element, 8>
+                         : run >= 4 ? transpose_columns<Element, 4>
+                                    : transpose_columns<Element, 2>;
+  transpose(columns->data + rows.begin * columns->stride, columns->stride, count, shift, out);
+  return run == 8 ? 8 : run >= 4 ? 4 : 2;
+}
+
+#else
+
+template <class Element>
+Index pack_neighbours(const Table&, Index, Range, const double*, Panel) {
+  return 0;
+}
+
+#endif
+
+// Packs values - shift. A null shift packs the values as they are and leaves their low parts to
+// pack_low_parts.
+inline void pack_values(const Table& table, Range rows, const double* shift, Panel panel) {
+  const Index count = rows.end - rows.begin;
+  for (Index j = 0, packed = 0; j < width(table); ++j, --packed) {
+    const Column& column = table.columns[j];
+    const Panel out = columns_from(panel, 1 + j);
+    const double* own_shift = shift ? shift + j : nullptr;
+    if (packed == 0 && column.type == Type::float64) {
+      packed = pack_neighbours<double>(table, j, rows, own_shift, out);
+    } else if (packed == 0 && column.type == Type::float32) {
+      packed = pack_neighbours<float>(table, j, rows, own_shift, out);
+    }
+    if (packed == 0) {
+      pack_column(table, column, rows, shift ? shift[j] : 0.0, out.data);
+      packed = 1;
+    }
+    for (Index r = 0; shift && column.low && r < count; ++r) {
+      out.data[r] += low_at(column, source_row(table, rows.begin + r));
+    }
+    clear_tail(out.data, count);
+  }
+}
+
+inline void pack_low_parts(const Table& table, Range rows, Panel panel) {
+  const Index count = rows.end - rows.begin;
+  for (Index j = 0; j < width(table); ++j) {
+    const Column& column = table.columns[j];
+    double* out = column_of(panel, 1 + j);
+    if (column.low) {
+      pack_column<double>(column.low, column.stride, table.order, rows, 0.0, out);
+      clear_tail(out, count);
+    } else {
+      for (Index r = 0; r < count; r += kLanes) store(out + r, Vec{});
+    }
+  }
+}
+
+LINREG_INLINE bool rows_vary_in_weight(const Table& table) {
+  return table.weights || table.drop_missing;
+}
+
+// Packs the weights, after the values. Dropping a row zeroes its weight and its NaNs, but leaves
+// infinities to poison the sums, as negative weights do. Returns the rows of positive weight.
+inline Index pack_weights(const Table& table, Range rows, Panel panel) {
+  const Index count = rows.end - rows.begin;
+  double* weights = panel.data;
+  if (table.weights) {
+    pack_column(table, *table.weights, rows, 0.0, weights);
+  } else {
+    for (Index r = 0; r < count; r += kLanes) store(weights + r, splat(1));
+  }
+  clear_tail(weights, count);
+  if (!rows_vary_in_weight(table)) return count;
+  const Index checked = table.drop_missing ? width(table) : 0;
+  Vec kept{};
+  for (Index r = 0; r < count; r += kLanes) {
+    Vec weight = load(weights + r);
+    if (table.drop_missing) weight = select(weight == weight, weight, Vec{});
+    weight = select(weight < Vec{}, splat(NAN), weight);
+    Vec poison{};
+    for (Index j = 1; j <= checked; ++j) {
+      poison = poison + load(column_of(panel, j) + r) * Vec{};
+    }
+    for (Index j = 1; j <= checked && sum_lanes(poison) != 0; ++j) {
+      const Vec value = load(column_of(panel, j) + r);
+      store(column_of(panel, j) + r, select(value == value, value, Vec{}));
+      weight = weight * select(value == value, splat(1), Vec{});
+    }
+    store(weights + r, weight);
+    kept = kept + select(Vec{} < weight, splat(1), Vec{});
+  }
+  return static_cast<Index>(sum_lanes(kept));
+}
+
+// Asks for the next block's cache lines a few at a time, so that memory keeps streaming while the
+// kernel computes on the current block.
+class Prefetcher {
+ public:
+  // `calls` is how often the kernel will call step().
+  Prefetcher(const Table& table, Range rows, Index calls) : table_(table), rows_(rows) {
+    if (table.order || rows.begin >= rows.end) {
+      column_ = width(table) + 1;
+      return;
+    }
+    const Index size = table.columns->type == Type::float32 ? 4 : 8;
+    const Index bytes = (rows.end - rows.begin) * size * (width(table) + (table.weights ? 1 : 0));
+    lines_per_step_ = bytes / kLine / larger(calls, 1) + 2;
+  }
+
+  LINREG_INLINE void step() {
+    for (Index wanted = lines_per_step_; wanted > 0;) {
+      if (remaining_ == 0 && !next_span()) return;
+      const Index lines = smaller(wanted, remaining_);
+      for (Index i = 0; i < lines; ++i) prefetch(address_ + i * kLine);
+      address_ += lines * kLine;
+      remaining_ -= lines;
+      wanted -= lines;
+    }
+  }
+
+ private:
+  static constexpr Index kLine = 64;
+
+  // A span covers one column and those interleaved with it. Sparse spans are not worth fetching.
+  bool next_span() {
+    for (; column_ <= width(table_); ++column_) {
+      const Column* column = column_ < width(table_) ? table_.columns + column_ : table_.weights;
+      if (!column || column->stride <= 0) continue;
+      const Index first = column_;
+      while (column_ + 1 < width(table_) &&
+             static_cast<size_t>(table_.columns[column_ + 1].data - column->data) <
+                 static_cast<size_t>(column->stride)) {
+        ++column_;
+      }
+      if (column->stride > 32 * (column_ + 1 - first)) continue;
+      address_ = column->data + rows_.begin * column->stride;
+      remaining_ = (rows_.end - rows_.begin) * column->stride / kLine;
+      ++column_;
+      return true;
+    }
+    return false;
+  }
+
+  const Table& table_;
+  Range rows_;
+  Index column_ = 0, remaining_ = 0, lines_per_step_ = 0;
+  const char* address_ = nullptr;
+};
+
+// Calls visit(block, prefetcher) for each block of `rows` that fits the panel.
+template <class Visit>
+LINREG_INLINE void for_each_block(const Table& table, Range rows, Panel panel, Index prefetch_calls,
+                                  const Visit& visit) {
+  for (Index begin = rows.begin; begin < rows.end; begin += panel.rows) {
+    const Index end = smaller(begin + panel.rows, rows.end);
+    Prefetcher prefetcher(table, {end, smaller(end + panel.rows, rows.end)}, prefetch_calls);
+    visit(Range{begin, end}, prefetcher);
+  }
+}
+
+}  // namespace LINREG_ISA
+}  // namespace linreg

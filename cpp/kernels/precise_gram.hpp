@@ -1,0 +1,141 @@
+// The double-double pass, and the scan that finds safe scales for it.
+#pragma once
+
+#include "kernels/gram.hpp"
+
+namespace linreg {
+inline namespace LINREG_ISA {
+
+inline bool scan(const Table& table, Range rows, Panel panel, Extent* extents) {
+  const Index columns = width(table) + 1;
+  const Vec rounder = splat(4503599627370496.0);  // adding 2^52 rounds to a whole number
+  Vec poison{};
+  for_each_block(table, rows, panel, columns, [&](Range block, Prefetcher& prefetcher) {
+    pack_values(table, block, nullptr, panel);
+    pack_weights(table, block, panel);
+    for (Index j = 0; j < columns; ++j) {
+      prefetcher.step();
+      Vec largest{}, fractional{}, own_poison{};
+      for (Index r = 0; r < block.end - block.begin; r += kLanes) {
+        const Vec value = load(column_of(panel, j) + r);
+        own_poison = own_poison + (value - value);
+        const Vec size = select(Vec{} < load(panel.data + r), magnitude(value), Vec{});
+        const Vec capped = select(size < rounder, size, rounder);
+        largest = maximum(largest, size);
+        fractional = fractional + magnitude(((capped + rounder) - rounder) - capped);
+      }
+      poison = poison + own_poison;
+      extents[j].fractional += sum_lanes(fractional);
+      for (Index i = 0; i < kLanes; ++i) {
+        extents[j].largest = maximum(extents[j].largest, largest[i]);
+      }
+    }
+  });
+  return sum_lanes(poison) == 0;
+}
+
+struct PrecisePanel {
+  Panel hi, lo;
+
+  LINREG_INLINE Pair<Vec> at(Index j, Index r) const {
+    return {load(column_of(hi, j) + r), load(column_of(lo, j) + r)};
+  }
+  LINREG_INLINE void set(Index j, Index r, Pair<Vec> value) const {
+    store(column_of(hi, j) + r, value.hi);
+    store(column_of(lo, j) + r, value.lo);
+  }
+  // Each lane's norm is kept in the padding that follows a column.
+  LINREG_INLINE double* norm(Index j) const { return column_of(hi, j) + hi.rows; }
+};
+
+// Turns packed column j into exact scaled differences, and `weighted` into those times the weights.
+inline void centre_exactly(PrecisePanel plain, PrecisePanel weighted, const double* weights,
+                           Index j, Index count, double shift, double scale) {
+  Vec squares{};
+  for (Index r = 0; r < count; r += kLanes) {
+    const Vec weight = load(weights + r);
+    const Pair<Vec> given = plain.at(j, r);
+    const Pair<Vec> difference = two_sum(given.hi * splat(scale), splat(-shift));
+    Pair<Vec> value = two_sum(difference.hi, multiply_add(given.lo, splat(scale), difference.lo));
+    value = {select(Vec{} < weight, value.hi, Vec{}), select(Vec{} < weight, value.lo, Vec{})};
+    plain.set(j, r, value);
+    if (weighted.hi.data != plain.hi.data) weighted.set(j, r, value * Pair<Vec>{weight, Vec{}});
+    squares = multiply_add(value.hi * weight, value.hi, squares);
+  }
+  store(plain.norm(j), square_root(squares));
+}
+
+// Adds the products of weighted column i with `used` columns from j on to out[0 .. used).
+template <Index kColumns>
+void multiply_precise_tile(PrecisePanel plain, PrecisePanel weighted, Index i, Index j, Index used,
+                           Index count, Twofold* out) {
+  BoundedDot dots[kColumns];
+  const double *hi[kColumns], *lo[kColumns];
+  Vec bounds[kColumns];
+  LINREG_UNROLL
+  for (Index e = 0; e < kColumns; ++e) {
+    const Index column = j + smaller(e, used - 1);
+    hi[e] = column_of(plain.hi, column);
+    lo[e] = column_of(plain.lo, column);
+    bounds[e] = load(plain.norm(i)) * load(plain.norm(column));
+    dots[e].start(bounds[e]);
+  }
+  for (Index r = 0; r < count; r += kLanes) {
+    const Pair<Vec> a = weighted.at(i, r);
+    LINREG_UNROLL
+    for (Index e = 0; e < kColumns; ++e) dots[e].add(a, {load(hi[e] + r), load(lo[e] + r)});
+  }
+  Pair<Vec> parts[kColumns];
+  LINREG_UNROLL
+  for (Index e = 0; e < kColumns; ++e) parts[e] = dots[e].finish(bounds[e]);
+  // Transposed, the lanes of all the tile's entries add up at once.
+  const auto lane = [&](Index l) {
+    return Pair<Vec>{from_lanes([&](Index e) { return parts[e % kColumns].hi[l]; }),
+                     from_lanes([&](Index e) { return parts[e % kColumns].lo[l]; })};
+  };
+  Pair<Vec> total = lane(0);
+  LINREG_UNROLL
+  for (Index l = 1; l < kLanes; ++l) total = total + lane(l);
+  for (Index e = 0; e < used; ++e) out[e] = out[e] + Twofold{total.hi[e], total.lo[e]};
+}
+
+inline Index precise_gram(const Table& table, Range rows, const double* shift, const double* scale,
+                          Panel panel, Twofold* sums) {
+  const Index columns = width(table) + 1, first_target = table.features + 1;
+  const PrecisePanel plain{panel, columns_from(panel, columns)};
+  const PrecisePanel weighted = table.weights ? PrecisePanel{columns_from(panel, 2 * columns + 1),
+                                                             columns_from(panel, 3 * columns + 1)}
+                                              : plain;
+  double* weights = column_of(panel, 2 * columns);
+  const Index tiles = first_target * divide_up(columns, 2 * kLanes);
+  Index kept = 0;
+  for_each_block(table, rows, panel, tiles, [&](Range block, Prefetcher& prefetcher) {
+    const Index count = block.end - block.begin;
+    pack_values(table, block, nullptr, plain.hi);
+    pack_low_parts(table, block, plain.lo);
+    kept += pack_weights(table, block, plain.hi);
+    for (Index r = 0; r < count; r += kLanes) {
+      store(weights + r, load(panel.data + r) * splat(scale[0]));
+      plain.set(0, r, {splat(1), Vec{}});
+    }
+    centre_exactly(plain, weighted, weights, 0, count, 0.0, 1.0);
+    for (Index j = 1; j < columns; ++j) {
+      centre_exactly(plain, weighted, weights, j, count, shift[j - 1], scale[j]);
+    }
+    for (Index j = 0; j < columns; j += kLanes) {
+      if (columns > kColumnsWorthChecking / 2) checkpoint();
+      const Index used = smaller(kLanes, columns - j);
+      for (Index i = 0; i < smaller(j + used, first_target); ++i) {
+        prefetcher.step();
+        multiply_precise_tile<kLanes>(plain, weighted, i, j, used, count, sums + i * columns + j);
+      }
+    }
+    for (Index j = first_target; j < columns; ++j) {
+      multiply_precise_tile<1>(plain, weighted, j, j, 1, count, sums + first_target * columns + j);
+    }
+  });
+  return kept;
+}
+
+}  // namespace LINREG_ISA
+}  // namespace linreg

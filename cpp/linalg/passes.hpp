@@ -1,0 +1,23 @@
+// Passes over the data: cut the rows into chunks, run a kernel on each, add the results in order.
+// The cuts depend on the table's shape alone, so every thread count gives the same bits.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+namespace linreg {
+
+// The arguments and the layout of the sums are those of the kernels with the same names.
+// `sums` and `extents` are overwritten.
+Index gram_pass(const Table& table, const double* shift, double* sums);
+Index precise_gram_pass(const Table& table, const double* shift, const double* scale,
+                        Twofold* sums);
+bool scan_pass(const Table& table, Extent* extents);
+void residual_pass(const Table& table, const Twofold* params, bool gradient, Twofold* sums);
+bool project_pass(const Table& table, const double* shift, const double* matrix,
+                  const double* offsets, Index count, double* out);
+
+// A value near the middle of each column, from a few rows that count. It is one of the column's
+// own values, so a constant column shifts to exact zeros.
+void sample_shift(const Table& table, double* shift);
+
+}  // namespace linreg

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#include "runtime/index.hpp"
+
+namespace linreg {
+
+// Uninitialised work space, aligned for any vector type. Small sizes live on the stack, so a tiny
+// fit never calls the allocator.
+template <class T, Index kOnStack = 128>
+class Buffer {
+ public:
+  explicit Buffer(Index size) : size_(size), data_(stack_) {
+    if (size <= kOnStack) return;
+    heap_.reset(new char[static_cast<std::size_t>(size) * sizeof(T) + kAlignment]);
+    const auto misalignment = reinterpret_cast<std::uintptr_t>(heap_.get()) % kAlignment;
+    data_ = reinterpret_cast<T*>(heap_.get() + kAlignment - misalignment);
+  }
+  Buffer(Index size, T value) : Buffer(size) { fill(value); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  void fill(T value) { std::fill_n(data_, size_, value); }
+  Index size() const { return size_; }
+  T* data() { return data_; }
+  const T* data() const { return data_; }
+  T& operator[](Index i) { return data_[i]; }
+  const T& operator[](Index i) const { return data_[i]; }
+
+ private:
+  static constexpr std::size_t kAlignment = 64;
+  alignas(kAlignment) T stack_[kOnStack];
+  Index size_;
+  T* data_;
+  std::unique_ptr<char[]> heap_;
+};
+
+}  // namespace linreg

@@ -1,0 +1,15 @@
+// One fit, in the cheapest precision that keeps the promise.
+#pragma once
+
+#include "linalg/summary.hpp"
+#include "solvers/solution.hpp"
+
+namespace linreg {
+
+// With dependent columns, the solution has zeros for them and the status says so.
+void fit(const Table& table, const Model& model, const Solution& out);
+
+// Summarises rows for a later solve or merge. False on a value to refuse.
+bool summarize(const Table& table, bool intercept, const Summary& out);
+
+}  // namespace linreg

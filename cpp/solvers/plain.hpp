@@ -1,0 +1,39 @@
+// The normal equations in float64, the test of their result, and one round of refinement.
+#pragma once
+
+#include "linalg/cholesky.hpp"
+#include "linalg/moments.hpp"
+#include "solvers/solution.hpp"
+
+namespace linreg {
+
+enum class Verdict { accurate, refinable, unusable };
+
+// Solves for a range of targets that share an alpha.
+class PlainSolver {
+ public:
+  PlainSolver(const Table& table, const Moments& moments, Range targets, const Model& model)
+      : table_(table),
+        moments_(moments),
+        targets_(targets),
+        alpha_(model.alpha(targets.begin)),
+        intercept_(model.intercept),
+        factor_(table.features, targets.end - targets.begin) {}
+
+  Verdict solve(const Solution& out);
+
+  // Corrects the result of solve() from residuals in double-double. Needs all the table's targets.
+  void refine(const Solution& out) const;
+
+ private:
+  void describe_data(const Solution& out) const;
+
+  const Table& table_;
+  const Moments& moments_;
+  Range targets_;
+  double alpha_;
+  bool intercept_;
+  Cholesky factor_;
+};
+
+}  // namespace linreg

@@ -1,0 +1,370 @@
+"""gradient_descent: the facade sets up a quadratic from one summary, and a backend descends it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._backends import Backend, choose_backend
+from ._errors import ConvergenceWarning, DivergenceError, require_matrices, warn
+from ._inputs import options
+from ._inputs.problem import Problem, read_problem
+from ._loss import residual_means
+from ._records import Array, summary_record
+from ._results.descent import DescentFit, History
+from ._solve import MATRICES_PER_FIT
+from ._spectral import eigenvalues, interruptibly
+
+_DEFAULT_STEPS = 100_000
+# The rounding error of the gradient, times this condition number of the loss, is 1e-8.
+_MOST_CONDITION = 5e7
+_MOST_AUTOMATIC_STEPS = 5_000_000
+_AUTOMATIC_ACCURACY = 1e-12
+_SCALE_FREE_TOLERANCE = 1e-10
+
+
+class _Moments(NamedTuple):
+    """The objective, with the intercept as one more feature: of mean 0, unit size, and unrelated."""
+
+    means: Array  # of the features, and 0 for the intercept
+    mean_lows: Array
+    sizes: Array  # the root of each feature's variance plus the penalty
+    correlation: Array
+    pull: Array  # each feature's covariance with y, over its size
+    y_mean: float
+    y_spread: float
+    weight: float
+    penalty: float  # alpha / weight
+    noise: float  # the input's squared rounding error, relative to the sizes
+
+
+class _Settings(NamedTuple):
+    start: Array
+    tol: float | None
+    max_iter: int | None
+    sequential: bool
+    keep_history: bool
+
+
+class _Run(NamedTuple):
+    params: Array
+    steps: int
+    converged: bool
+    path: Array  # the parameters after each step, if a history is kept
+    centre_value: float
+
+
+def _read_moments(backend: Backend, problem: Problem, intercept: bool, alpha: float) -> _Moments:
+    p = problem.x.width
+    require_matrices(p, MATRICES_PER_FIT)
+    data = backend.summarize(*problem.table, intercept)
+    if data is None:
+        problem.refuse()
+    if data[0] == 0:
+        problem.refuse_empty()
+    summary = summary_record(data, p, 1)
+    scaled_weight = data[2]
+    weight = float(scaled_weight * 2.0 ** data[1])
+    units = np.exp2(summary.exponent)
+    products = summary.products.real / scaled_weight
+    spreads = np.sqrt(products.diagonal()) * units
+    sizes = np.hypot(spreads, math.sqrt(alpha / weight))
+    sizes[p] = 1.0
+    shares = units / np.where(sizes > 0, sizes, np.inf)
+    upper = products * shares * shares[:, None]
+    pull = upper[:, p].copy()
+    upper[:, p] = pull[p] = 0.0
+    correlation = upper + upper.T
+    correlation.flat[:: p + 2] = sizes > 0
+    offsets = summary.offset.real * units
+    anchors = summary.anchor * units
+    means = anchors + offsets
+    mean_lows = (anchors - means) + offsets
+    y_mean = float(means[p])
+    means[p] = mean_lows[p] = 0.0
+    rounding = summary.precision * means * shares / units
+    size = p + intercept
+    return _Moments(
+        means[:size],
+        mean_lows[:size],
+        sizes[:size],
+        correlation[:size, :size],
+        pull[:size],
+        y_mean,
+        float(spreads[p]),
+        weight,
+        alpha / weight,
+        0.0 if alpha else float(rounding @ rounding),
+    )
+
+
+def _unscaled_quadratic(moments: _Moments, intercept: bool) -> tuple[Array, Array]:
+    """The Hessian and pull in the caller's units."""
+    origin = moments.means.copy()
+    if intercept:
+        origin[-1] = 1.0
+    hessian = moments.correlation * moments.sizes * moments.sizes[:, None]
+    if intercept:
+        hessian[-1, -1] = 0.0
+    hessian += origin * origin[:, None]
+    return 2 * hessian, 2 * (moments.pull * moments.sizes + origin * moments.y_mean)
+
+
+def _descend_at_rate(
+    backend: Backend, moments: _Moments, settings: _Settings, intercept: bool, rate: float
+) -> tuple[_Run, float | None]:
+    """The run, and the largest stable rate if this one is beyond it."""
+    hessian, pull = _unscaled_quadratic(moments, intercept)
+    gradient = hessian @ settings.start - pull
+    if settings.tol is None:
+        # The gradient by centred and scaled parameters, against the spread of y.
+        gauge = 1 / np.where(moments.sizes > 0, moments.sizes, np.inf)
+        mix = -moments.means * gauge
+        tolerance = max(
+            _SCALE_FREE_TOLERANCE * moments.y_spread, 1e-13 * abs(moments.y_mean), 1e-150
+        )
+    else:
+        gauge, mix, tolerance = np.ones(len(pull)), np.zeros(len(pull)), settings.tol
+    first = gauge * gradient + mix * gradient[-1]
+    blow_up = 1e30 * (math.sqrt(first @ first) + moments.y_spread)
+    if not blow_up < 1e150:
+        raise ValueError("X or y is too large to descend on unscaled; leave learning_rate as None")
+    params, steps, norm, path = backend.descend(
+        hessian,
+        pull,
+        gauge,
+        mix,
+        settings.start,
+        rate,
+        0.0,
+        tolerance,
+        blow_up,
+        settings.sequential,
+        settings.max_iter or _DEFAULT_STEPS,
+        settings.keep_history,
+    )
+    centre_value = float(moments.means @ params + intercept * params[-1])
+    run = _Run(params, steps, norm < tolerance, path, centre_value)
+    if run.converged:
+        return run, None
+    limit = float(
+        2 / (hessian.diagonal().max() if settings.sequential else eigenvalues(hessian)[-1])
+    )
+    return run, limit if rate >= limit else None
+
+
+def _relaxation(correlation: Array, least: float) -> tuple[float, float]:
+    """The best of a few step sizes for one parameter at a time, and the factor it gains per sweep."""
+    lower = np.tril(correlation, -1)
+    identity = np.eye(len(correlation))
+
+    def contraction(rate: float) -> float:
+        sweep = identity - np.linalg.solve(identity / rate + lower, correlation)
+        return float(np.abs(np.linalg.eigvals(sweep)).max())
+
+    rates = [1.0, 2 / (1 + math.sqrt(least * (2 - least)))]
+    factor, rate = interruptibly(
+        30 * len(lower) ** 3, lambda: min((contraction(rate), rate) for rate in rates)
+    )
+    return rate, factor
+
+
+def _descend_automatically(
+    backend: Backend, moments: _Moments, settings: _Settings, intercept: bool
+) -> _Run:
+    spectrum = eigenvalues(moments.correlation)
+    least, most = float(spectrum[0]), float(spectrum[-1])
+    hopeless = ValueError(
+        "gradient descent cannot converge, because columns of X are constant, dependent or "
+        "nearly so; use ols, which solves such problems directly"
+    )
+    if not least > max(most / _MOST_CONDITION, moments.noise):
+        raise hopeless
+    if settings.sequential:
+        (rate, factor), momentum = _relaxation(moments.correlation, min(least, 1.0)), 0.0
+    else:
+        # Polyak's heavy ball, with a margin that keeps the steepest direction from ringing.
+        low, high = math.sqrt(least), math.sqrt(most + (most - least) / 4)
+        factor = (high - low) / (high + low)
+        rate, momentum = 4 / (high + low) ** 2, factor**2
+
+    # The scaled parameters: slopes times sizes, and the fitted value at the centre less y's mean.
+    unit = moments.y_spread or abs(moments.y_mean) or 1.0
+    pull = moments.pull / unit
+    start = settings.start * moments.sizes / unit
+    if intercept:
+        start[-1] += (moments.means @ settings.start - moments.y_mean) / unit
+    accuracy = _AUTOMATIC_ACCURACY * max(math.hypot(*pull) / most, 1e-8)
+    distance = math.hypot(*start) + math.hypot(*pull) / least + accuracy
+    # Rounding may keep the gradient above the tolerance, but this many steps suffice regardless.
+    enough = 10 + int(1.5 * math.log(distance / accuracy) / -math.log(max(factor, 0.01)))
+    if enough > _MOST_AUTOMATIC_STEPS:
+        raise hopeless
+    if settings.tol is None:
+        gauge, mix, tolerance = np.ones(len(pull)), np.zeros(len(pull)), accuracy * least
+    else:
+        gauge, mix, tolerance = 2 * unit * moments.sizes, 2 * unit * moments.means, settings.tol
+    scaled, steps, norm, path = backend.descend(
+        moments.correlation,
+        pull,
+        gauge,
+        mix,
+        start,
+        rate,
+        momentum,
+        tolerance,
+        math.inf,
+        settings.sequential,
+        min(settings.max_iter or enough, enough),
+        settings.keep_history,
+    )
+
+    def unscaled(values: Array) -> Array:
+        params = values * unit / moments.sizes
+        if intercept:
+            params[..., -1] += moments.y_mean - params @ moments.means
+        return np.asarray(params)
+
+    converged = norm < tolerance or (settings.tol is None and steps == enough)
+    return _Run(
+        unscaled(scaled),
+        steps,
+        converged,
+        unscaled(path),
+        moments.y_mean + intercept * scaled[-1] * unit,
+    )
+
+
+def _evaluate(
+    backend: Backend, problem: Problem, moments: _Moments, params: Array, intercept: bool
+) -> tuple[float, Array]:
+    """The mean squared error and the objective's gradient, from the data itself."""
+    p = problem.x.width
+    ordered = np.zeros((1, p + 1))
+    ordered[0, 1:] = params[:p]
+    if intercept:
+        ordered[0, 0] = params[p]
+    means = residual_means(backend, problem, ordered, True, moments.weight)[0]
+    gradient = np.concatenate([moments.penalty * params[:p] - means[2:], -means[1 : 1 + intercept]])
+    return float(means[0]), 2 * gradient
+
+
+def _history(
+    moments: _Moments, params: Array, known: Array, mse: float, gradient: Array, intercept: bool
+) -> History:
+    """The objective along a path, expanded about one point of it so that small losses keep their digits."""
+    moves = params - known
+    scaled = moves * moments.sizes
+    if intercept:
+        scaled[:, -1] += moves @ moments.means
+    slopes = known[: len(known) - intercept]
+    loss = mse + moments.penalty * (slopes @ slopes) + moves @ gradient
+    loss += np.einsum("ij,ij->i", scaled @ moments.correlation, scaled)
+    return History(np.maximum(loss, 0), params)
+
+
+def gradient_descent(
+    X: Any,
+    y: Any,
+    *,
+    learning_rate: float | None = None,
+    init: Any = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    update: str = "simultaneous",
+    alpha: float = 0.0,
+    history: bool = False,
+    intercept: bool = True,
+    weights: Any = None,
+    missing: str = "raise",
+    backend: str | None = None,
+) -> DescentFit:
+    """Minimise mse + alpha * |coef|**2 / sum(weights) by gradient descent.
+
+    Args:
+        X: Features, (n, p), or (n,) for one.
+        y: The target, (n,).
+        learning_rate: The step of plain steepest descent on the unscaled loss. None scales the
+            columns, chooses a step and momentum, and reaches the direct solution to about 1e-8.
+        init: The starting slopes, then the intercept if there is one. Zeros by default.
+        tol: Stop once the gradient's norm is below this. None is a scale-free test.
+        max_iter: The most steps. None allows 100,000 at a given rate, and all that are needed
+            without one. Running out gives a `ConvergenceWarning`.
+        update: "simultaneous" moves all parameters from one gradient. "sequential" moves them one
+            at a time, the intercept last, each from a fresh gradient.
+        alpha: The ridge penalty, as in `ridge`.
+        history: Keep the parameters and the loss of every step.
+
+    The other arguments are those of `ols`.
+
+    Raises:
+        DivergenceError: If `learning_rate` is too large. It names the limit.
+    """
+    chosen = choose_backend(backend)
+    intercept = options.flag("intercept", intercept)
+    rate = (
+        None
+        if learning_rate is None
+        else options.number("learning_rate", learning_rate, positive=True)
+    )
+    problem = read_problem(X, y, weights, missing, one_target=True)
+    p = problem.x.width
+    settings = _Settings(
+        np.zeros(p + intercept)
+        if init is None
+        else np.atleast_1d(options.finite_array("init", init)),
+        None if tol is None else options.number("tol", tol),
+        None if max_iter is None else options.integer("max_iter", max_iter, 1),
+        options.one_of("update", update, "simultaneous", "sequential") == "sequential",
+        options.flag("history", history),
+    )
+    if settings.start.shape != (p + intercept,):
+        order = " and then the intercept" if intercept else ""
+        raise ValueError(
+            f"init must hold {p} slope(s){order}, but its shape is {settings.start.shape}"
+        )
+
+    with np.errstate(all="ignore"):
+        moments = _read_moments(chosen, problem, intercept, options.number("alpha", alpha))
+        if rate is None:
+            run, limit = _descend_automatically(chosen, moments, settings, intercept), None
+        else:
+            run, limit = _descend_at_rate(chosen, moments, settings, intercept, rate)
+        known = run.params if limit is None else settings.start
+        mse, gradient = _evaluate(chosen, problem, moments, known, intercept)
+        course = (
+            _history(
+                moments, np.vstack([settings.start, run.path]), known, mse, gradient, intercept
+            )
+            if history
+            else None
+        )
+    if limit is not None:
+        raise DivergenceError(
+            f"gradient descent diverges at learning_rate={rate:g}: {update} updates are stable below {limit:.4g}",
+            limit,
+            course,
+        )
+    grad_norm = math.hypot(*gradient.tolist())
+    if not run.converged:
+        warn(
+            f"gradient descent had not converged after {run.steps} steps (gradient norm {grad_norm:.3g}); "
+            "raise max_iter or tol, or leave them and learning_rate as None",
+            ConvergenceWarning,
+        )
+    attributes = {
+        "coef": run.params[:p],
+        "intercept": run.params[p] if intercept else 0.0,
+        "mse": mse,
+        "n_iter": run.steps,
+        "converged": run.converged,
+        "grad_norm": grad_norm,
+        "history": course,
+        "backend": chosen.name,
+        "feature_names": problem.x.names,
+    }
+    return DescentFit(
+        attributes, moments.means[:p], moments.mean_lows[:p], run.centre_value, problem.drop
+    )

@@ -1,0 +1,1 @@
+"""The one layer that turns what users hold into columns that a backend can read."""

@@ -1,0 +1,104 @@
+"""pandas, Polars and Arrow, through narwhals. Imported only once such an object appears."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._records import Array, Block
+from .arrays import read_array, read_masked
+
+# Below this many values, copying a uniform frame is faster than visiting its columns.
+_WORTH_COPYING = 200_000
+
+
+def wrap(data: Any, name: str) -> Any:
+    """A narwhals DataFrame or Series."""
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if arrow and isinstance(data, arrow.RecordBatch):
+        data = arrow.Table.from_batches([data])
+    elif arrow and isinstance(data, arrow.Array):
+        data = arrow.chunked_array([data])
+    elif pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
+        data = pandas.Series(data)
+    try:
+        return nw.from_native(data, eager_only=True, allow_series=True)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} cannot be read as a data frame or series: {error}") from None
+
+
+def is_series(wrapped: Any) -> bool:
+    return isinstance(wrapped, nw.Series)
+
+
+def split_nulls(series: Any) -> tuple[Array, Array | None]:
+    """The values and, where those cannot show it, which are null."""
+    dtype = series.dtype
+    # Converting first would turn nullable integers into floats.
+    if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
+        filler = False if dtype == nw.Boolean else 0
+        return series.fill_null(filler).to_numpy(), series.is_null().to_numpy()
+    return series.to_numpy(), None
+
+
+def read_series(series: Any, name: str) -> Block:
+    if len(series) == 0:
+        return read_array(np.empty(0), name)
+    if series.dtype in (nw.Categorical, nw.Enum):
+        raise TypeError(f"{name} is categorical or text; encode it as numeric columns first")
+    values, nulls = split_nulls(series)
+    return read_array(values, name) if nulls is None else read_masked(values, nulls, name)
+
+
+def read_columns(frame: Any, names: Sequence[Hashable], name: str) -> list[Block]:
+    return [
+        read_series(frame.get_column(label), f"{name} column {label!r}").viewed(
+            lambda a: a[:, None]
+        )
+        for label in names
+    ]
+
+
+def as_one_array(data: Any) -> Array | None:
+    """A Series, or a small frame, whose columns are all of one plain float type."""
+    dtypes = getattr(data, "dtypes", None)
+    if dtypes is None:
+        return None
+    if isinstance(dtypes, np.dtype):
+        return data.to_numpy() if dtypes.kind == "f" else None
+    if len(data.shape) != 2 or data.shape[0] * data.shape[1] > _WORTH_COPYING:
+        return None
+    kinds = set(dtypes if isinstance(dtypes, list) else dtypes.tolist())
+    if len(kinds) != 1:
+        return None
+    kind = kinds.pop()
+    plain = (
+        kind.kind == "f"
+        if isinstance(kind, np.dtype)
+        else isinstance(dtypes, list) and kind.is_float()
+    )
+    return data.to_numpy() if plain else None
+
+
+def number_text(series: Any) -> tuple[Array, Array]:
+    """Codes for labels that NumPy could only hold as objects, and the label of each code."""
+    if series.implementation.is_pandas_like():
+        codes, labels = series.to_native().factorize(use_na_sentinel=False)
+        return codes, np.asarray(labels, object)
+    series = series.cast(nw.String)
+    labels = series.unique()
+    numbers = list(range(len(labels)))
+    codes = series.replace_strict(labels.to_list(), numbers, return_dtype=nw.Int64)
+    return codes.to_numpy(), np.array(labels.to_list(), object)
+
+
+def holds_text(series: Any) -> bool:
+    return series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Object)
+
+
+def build_frame(columns: dict[Any, Any], library: str) -> Any:
+    return nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]

@@ -1,0 +1,146 @@
+"""X, y and weights, read and checked against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from .._records import Array, Blocks
+from .columns import Columns, Names, read_columns, refuse_bad_values
+from .options import drops_missing
+
+
+class Problem(NamedTuple):
+    x: Columns
+    y: Columns
+    weights: Columns | None
+    drop: bool
+
+    @property
+    def rows(self) -> int:
+        return self.x.shape[0]
+
+    @property
+    def weight_values(self) -> Array | None:
+        return None if self.weights is None else self.weights.joined().values
+
+    @property
+    def table(self) -> tuple[Blocks, Blocks, Array | None, bool]:
+        """The leading arguments of a backend's functions."""
+        return self.x.blocks, self.y.blocks, self.weight_values, self.drop
+
+    @property
+    def given(self) -> list[Columns]:
+        return [self.x, self.y] if self.weights is None else [self.x, self.y, self.weights]
+
+    def check_values(self) -> None:
+        refuse_bad_values(self.given, self.drop)
+
+    def refuse(self) -> NoReturn:
+        """Name the value that made a backend refuse."""
+        self.check_values()
+        raise ValueError("the data changed while it was being fitted")
+
+    def refuse_empty(self) -> NoReturn:
+        weights = self.weight_values
+        if weights is not None and not weights.any():
+            raise ValueError("weights are all zero, so no rows are left to fit")
+        raise ValueError("no rows are left to fit: each has a missing value or zero weight")
+
+    def row_weights(self) -> Array:
+        """Each row's weight, with 0 for those that are dropped."""
+        given = self.weight_values
+        weights = np.ones(self.rows) if given is None else np.nan_to_num(given.astype(np.float64))
+        for values, _, _ in [*self.x.blocks, *self.y.blocks] if self.drop else []:
+            step = max(1, 2**20 // values.shape[1])
+            for start in range(0, self.rows, step):
+                weights[start : start + step][
+                    np.isnan(values[start : start + step]).any(axis=1)
+                ] = 0
+        return weights
+
+    def with_targets(self, targets: Sequence[int]) -> Problem:
+        columns = list(self.y.each_column())
+        y = Columns("y", [columns[t] for t in targets], (self.rows, len(targets)))
+        return self._replace(y=y)
+
+    def split_by_missing(self) -> list[tuple[list[int], Problem]]:
+        """Sets of targets that are missing in the same rows, each with its own problem."""
+        patterns: dict[bytes, list[int]] = {}
+        if self.drop and self.y.width > 1:
+            for target, column in enumerate(self.y.each_column()):
+                patterns.setdefault(np.packbits(np.isnan(column.values)).tobytes(), []).append(
+                    target
+                )
+        if len(patterns) <= 1:
+            return [(list(range(self.y.width)), self)]
+        refuse_bad_values([self.y], drop=True)  # here, while the columns have their own numbers
+        return [(targets, self.with_targets(targets)) for targets in patterns.values()]
+
+
+def check_indexes(named: Sequence[tuple[str, Any]]) -> None:
+    """pandas arguments must list their rows alike; aligning them would be a guess."""
+    indexed = [(name, index) for name, index in named if index is not None]
+    for name, index in indexed[1:]:
+        if index is not indexed[0][1] and not index.equals(indexed[0][1]):
+            raise ValueError(
+                f"the index of {name} differs from that of {indexed[0][0]}; align them first, "
+                "or pass arrays to match rows by position"
+            )
+
+
+def read_unchecked(
+    X: Any, y: Any, weights: Any, missing: Any, x_name: str = "X", select: Names | None = None
+) -> Problem:
+    drop = drops_missing(missing)
+    return Problem(
+        read_columns(X, x_name, select),
+        read_columns(y, "y"),
+        None if weights is None else read_columns(weights, "weights"),
+        drop,
+    )
+
+
+def check_table(
+    problem: Problem, *, allow_empty: bool = False, one_target: bool = False
+) -> Problem:
+    """Require one matrix of features, with as many rows of targets and weights."""
+    x = problem.x
+    for columns in problem.given:
+        name, shape = columns.argument, columns.shape
+        vector = name == "weights" or (name == "y" and one_target)
+        if len(shape) > (1 if vector else 2):
+            raise ValueError(
+                f"{name} must be {'1-D' if vector else '1-D or 2-D'}, but its shape is {shape}"
+            )
+        if shape[0] != x.shape[0]:
+            raise ValueError(
+                f"{x.argument} and {name} differ in length: {x.shape[0]} and {shape[0]} rows, "
+                f"with shapes {x.shape} and {shape}"
+            )
+        if columns.width == 0:
+            raise ValueError(f"{name} has no columns: its shape is {shape}")
+    if problem.rows == 0 and not allow_empty:
+        raise ValueError(f"{x.argument} is empty: it has no rows")
+    if x.row_index is not None or problem.y.row_index is not None:
+        check_indexes([(columns.argument, columns.row_index) for columns in problem.given])
+    return problem
+
+
+def read_problem(
+    X: Any, y: Any, weights: Any, missing: Any, *, one_target: bool = False
+) -> Problem:
+    return check_table(read_unchecked(X, y, weights, missing), one_target=one_target)
+
+
+def check_companion(problem: Problem, name: str, shape: tuple[int, ...], index: Any) -> None:
+    """Require labels or times to have one entry for each of the problem's rows."""
+    if len(shape) != 1 or shape[0] != problem.rows:
+        raise ValueError(
+            f"{name} must be 1-D with the length of X, {problem.rows}, but its shape is {shape}"
+        )
+    check_indexes(
+        [*((columns.argument, columns.row_index) for columns in problem.given), (name, index)]
+    )

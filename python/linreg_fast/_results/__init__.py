@@ -1,0 +1,1 @@
+"""Immutable results, and the statistics that they compute on first use."""

@@ -1,0 +1,239 @@
+"""The result of one regression, with one target or several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._backends import backend_of_result
+from .._inputs.columns import Columns
+from .._records import Array
+from . import prediction, statistics
+from .base import Result, lazy, plain
+from .solution import Solution
+
+if TYPE_CHECKING:
+    from .table import Table
+
+# Each solution, with the numbers of its targets. There are several if targets lost different rows.
+Parts = Sequence[tuple[Sequence[int], Solution]]
+
+
+class Fit(Result):
+    """The result of `ols`, `ridge` or `Accumulator.fit`.
+
+    With `y` of shape (n, k), attributes gain a leading axis of k. `n_obs`, `rank` and `condition`
+    do so only if `missing="drop"` left the targets with different rows.
+    """
+
+    # The state: Parts, or the bytes of one SolutionRecord; features; y's shape past its rows;
+    # intercept; penalized; backend; feature names; whether missing values were dropped.
+    _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
+
+    @lazy
+    def _parts(self) -> Parts:
+        source, features, shape, intercept, penalized = self._state[:5]
+        if not isinstance(source, bytes):
+            return source  # type: ignore[no-any-return]
+        targets = shape[0] if shape else 1
+        return [(range(targets), Solution.read(source, features, targets, intercept, penalized))]
+
+    def _per_target(self, compute: Callable[[Solution], Any]) -> Any:
+        """Gather arrays with a leading axis of targets, and drop that axis for a 1-D y."""
+        shape, parts = self._state[2], self._parts
+        values = compute(parts[0][1])
+        if len(parts) == 1:
+            return values if shape else plain(values[0, ...])
+        gathered = np.empty(shape + np.shape(values)[1:], np.result_type(values))
+        for number, (targets, solution) in enumerate(parts):
+            gathered[targets] = compute(solution) if number else values
+        return gathered
+
+    def _shared(self, compute: Callable[[Solution], Any]) -> Any:
+        return compute(self._parts[0][1]) if len(self._parts) == 1 else self._per_target(compute)
+
+    @lazy
+    def coef(self) -> Array:
+        """The slopes: shape (p,), or (k, p) for k targets."""
+        source, features, shape = self._state[:3]
+        if type(source) is bytes and not shape:
+            return np.frombuffer(source, np.float64, features, 32)  # as solution_record, but faster
+        return self._per_target(lambda part: part.record.coef)  # type: ignore[no-any-return]
+
+    @lazy
+    def intercept(self) -> Any:
+        """The fitted value at the origin; 0 with `intercept=False`."""
+        source, features, shape = self._state[:3]
+        if type(source) is bytes and not shape:
+            return memoryview(source).cast("d")[4 + features]
+        return self._per_target(lambda part: part.record.intercept)
+
+    @lazy
+    def r2(self) -> Any:
+        """The share of y's variance explained; uncentred without an intercept, NaN for constant y."""
+        return self._per_target(Solution.r2)
+
+    @lazy
+    def adjusted_r2(self) -> Any:
+        """R² corrected for the number of parameters."""
+
+        def adjusted(part: Solution) -> Array:
+            freedom = part.freedom if part.freedom > 0 else np.nan
+            return 1 - (1 - part.r2()) * (part.n_obs - part.has_intercept) / freedom
+
+        return self._per_target(adjusted)
+
+    @lazy
+    def mse(self) -> Any:
+        """The weighted mean of the squared residuals."""
+        return self._per_target(lambda part: statistics.square(part.record.residual_rms))
+
+    @lazy
+    def sigma(self) -> Any:
+        """The residual standard deviation, for a row of weight 1."""
+        return self._per_target(lambda part: part.error_scale() * part.root_weight)
+
+    @lazy
+    def n_obs(self) -> Any:
+        """The number of rows fitted: those not dropped and of positive weight."""
+        return self._shared(lambda part: part.n_obs)
+
+    @lazy
+    def rank(self) -> Any:
+        """The number of independent features, the intercept not counted."""
+        return self._shared(lambda part: part.rank)
+
+    @lazy
+    def condition(self) -> Any:
+        """The condition number of the centred, scaled X, with its penalty rows for ridge."""
+        return self._shared(Solution.condition)
+
+    @property
+    def backend(self) -> str:
+        """The backend that made the fit: "native" or "numba"."""
+        return str(self._state[5])
+
+    @property
+    def feature_names(self) -> tuple[Hashable, ...] | None:
+        """The names of X's columns, if it had any."""
+        return self._state[6]  # type: ignore[no-any-return]
+
+    @lazy
+    def _errors(self) -> Array:
+        return self._per_target(Solution.standard_errors)  # type: ignore[no-any-return]
+
+    @lazy
+    def _test_freedom(self) -> Array:
+        return np.asarray(self._shared(lambda part: part.test_freedom))[..., None]
+
+    @lazy
+    def stderr(self) -> Array:
+        """Standard errors of `coef`; NaN where the data do not determine a coefficient."""
+        return self._errors[..., :-1]
+
+    @lazy
+    def intercept_stderr(self) -> Any:
+        """The standard error of the intercept; NaN if none was fitted."""
+        return plain(self._errors[..., -1])
+
+    @lazy
+    def tvalues(self) -> Array:
+        """`coef / stderr`."""
+        return statistics.ratio(self.coef, self.stderr)
+
+    @lazy
+    def pvalues(self) -> Array:
+        """Two-sided p-values of `tvalues`, from Student's t."""
+        return statistics.two_sided_p(self.tvalues, self._test_freedom)
+
+    @lazy
+    def cov(self) -> Array:
+        """The covariance of the slopes and, last, the intercept if there is one."""
+        return self._per_target(Solution.covariance)  # type: ignore[no-any-return]
+
+    @lazy
+    def fvalue(self) -> Any:
+        """The F statistic of the hypothesis that all slopes are zero, under the chosen `cov`."""
+        return self._per_target(Solution.f_statistic)
+
+    @lazy
+    def f_pvalue(self) -> Any:
+        """The p-value of `fvalue`."""
+        from scipy.special import fdtrc
+
+        return plain(np.asarray(fdtrc(self.rank, self._test_freedom[..., 0], self.fvalue)))
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """Confidence intervals, shaped like `coef` plus a last axis of lower and upper ends."""
+        return statistics.interval(self.coef, self.stderr, self._test_freedom, level)
+
+    def _project(self, x: Columns, part: Solution, matrix: Array, offsets: Array) -> Array:
+        p, record = part.features, part.record
+        return prediction.predict(
+            backend_of_result(self._state[5]),
+            x,
+            self._state[7],
+            record.centre[:p],
+            record.centre_low[:p],
+            matrix,
+            offsets,
+        )
+
+    def _predict(self, x: Columns) -> Array:
+        return self._per_target(  # type: ignore[no-any-return]
+            lambda part: self._project(
+                x, part, part.record.coef, part.record.centre[part.features :]
+            )
+        )
+
+    def predict(self, X: Any) -> Array:
+        """Fitted values for new rows: shape (n,), or (n, k).
+
+        A frame's columns are matched by name. A missing value is an error, unless the fit was
+        made with `missing="drop"`; then its row gives NaN.
+        """
+        return self._predict(prediction.read_features(X, self._state[1], self._state[6])).T
+
+    def predict_interval(self, X: Any, level: float = 0.95, *, mean: bool = False) -> Array:
+        """Intervals for a new observation of weight 1 at each row: shape (n, 2), or (n, k, 2).
+
+        With `mean=True`, the narrower intervals for the fitted value itself.
+        """
+        x = prediction.read_features(X, self._state[1], self._state[6])
+        errors = self._per_target(
+            lambda part: part.errors_of(self._project(x, part, *part.whitener()))
+        )
+        if not mean:
+            errors = np.hypot(errors, np.asarray(self.sigma)[..., None])
+        return np.moveaxis(
+            statistics.interval(self._predict(x), errors, self._test_freedom, level), -2, 0
+        )
+
+    def summary(self, level: float = 0.95) -> Table:
+        """A table of the coefficients and the fit: text that a notebook shows as HTML."""
+        from .table import tabulate
+
+        return tabulate(self, level)
+
+
+class RidgeCVFit(Fit):
+    """The result of `ridge_cv`: the ridge fit at the best alpha, and the search that found it."""
+
+    _shown = ("alpha", *Fit._shown)
+
+    @lazy
+    def alpha(self) -> Any:
+        """The alpha with the least leave-one-out error, one per target."""
+        return plain(self._state[8])
+
+    @lazy
+    def alphas(self) -> Array:
+        """The grid that was searched."""
+        return self._state[9]  # type: ignore[no-any-return]
+
+    @lazy
+    def loo_mse(self) -> Array:
+        """The weighted mean squared leave-one-out error, with a last axis over `alphas`."""
+        return self._state[10]  # type: ignore[no-any-return]

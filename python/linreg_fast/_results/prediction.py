@@ -1,0 +1,53 @@
+"""Predictions about a fit's centre, so that a large offset costs no digits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._backends import Backend
+from .._inputs.columns import Columns, Names, read_columns, refuse_bad_values
+from .._records import Array, Blocks
+
+
+def read_features(X: Any, features: int, names: Names | None) -> Columns:
+    columns = read_columns(X, "X", names)
+    if len(columns.shape) > 2 or columns.width != features:
+        hint = (
+            "; a 1-D X is one feature, so give a single row as [row]"
+            if len(columns.shape) == 1
+            else ""
+        )
+        raise ValueError(
+            f"X must have {features} column(s), as in the fit, but its shape is {columns.shape}{hint}"
+        )
+    return columns
+
+
+def project(
+    backend: Backend,
+    blocks: Blocks,
+    centre: Array,
+    centre_low: Array,
+    matrix: Array,
+    offsets: Array,
+) -> tuple[Array, bool]:
+    """matrix @ (row - centre) + offsets, with a column per row, and whether all is finite."""
+    return backend.project(blocks, centre, matrix, offsets - matrix @ centre_low)
+
+
+def predict(
+    backend: Backend,
+    x: Columns,
+    drop: bool,
+    centre: Array,
+    centre_low: Array,
+    matrix: Array,
+    offsets: Array,
+) -> Array:
+    """Like `project`, but bad values are refused as the fit refused them."""
+    values, finite = project(backend, x.blocks, centre, centre_low, matrix, offsets)
+    if not finite:
+        refuse_bad_values([x], drop)
+    return np.asarray(values)

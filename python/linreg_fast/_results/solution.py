@@ -1,0 +1,158 @@
+"""One solved problem: targets that share their rows, with what inference needs to know."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._records import Array, SolutionRecord, solution_record
+from . import statistics
+
+
+class Sandwich(NamedTuple):
+    """A robust covariance of the whitened parameters: see Solution.whitener."""
+
+    kind: str
+    covariance: Array  # per target, in units of its squared residual_rms
+    freedom: int
+
+
+class Solution(NamedTuple):
+    record: SolutionRecord  # without a factor if the problem was too wide for one
+    has_intercept: bool
+    penalized: bool
+    undetermined: Array | None = None  # per parameter, the intercept last
+    sandwich: Sandwich | None = None
+    known_condition: float | None = None
+
+    @classmethod
+    def read(
+        cls, data: bytes, features: int, targets: int, intercept: bool, penalized: bool
+    ) -> Solution:
+        return cls(solution_record(np.frombuffer(data), features, targets), intercept, penalized)
+
+    @property
+    def features(self) -> int:
+        return int(self.record.coef.shape[1])
+
+    @property
+    def n_obs(self) -> int:
+        return int(self.record.header[1])
+
+    @property
+    def root_weight(self) -> float:
+        return float(self.record.header[2])
+
+    @property
+    def rank(self) -> int:
+        return int(self.record.header[3])
+
+    @property
+    def freedom(self) -> int:
+        return self.n_obs - self.rank - self.has_intercept
+
+    @property
+    def test_freedom(self) -> int:
+        return self.sandwich.freedom if self.sandwich else self.freedom
+
+    @property
+    def pivots(self) -> Array:
+        return self.record.order[: self.rank].astype(np.intp)
+
+    @property
+    def triangle(self) -> Array:
+        return self.record.factor[: self.rank, : self.rank]
+
+    def whole_factor(self) -> Array:
+        """R of shape (rank, features), with every column in its own place."""
+        factor = np.empty((self.rank, self.features))
+        dependent = self.triangle @ self.record.factor[: self.rank, self.rank :]
+        factor[:, self.record.order.astype(np.intp)] = np.hstack([self.triangle, dependent])
+        return factor
+
+    def error_scale(self) -> Array:
+        return statistics.error_scale(self.record.residual_rms, self.freedom)
+
+    def r2(self) -> Array:
+        return statistics.r_squared(self.record.residual_rms, self.record.spread[self.features :])
+
+    def condition(self) -> float:
+        if self.known_condition is not None:
+            return self.known_condition
+        if self.rank < self.features:
+            return np.inf
+        return float(np.linalg.cond(self.triangle / statistics.norms(self.triangle)))
+
+    def whitener(self) -> tuple[Array, Array]:
+        """A matrix and offsets that map x - centre to columns of unit, uncorrelated spread.
+
+        The last is the constant 1 if there is an intercept. In these coordinates the classic
+        covariance is a multiple of the identity, and robust ones do not square the condition.
+        """
+        from scipy.linalg.lapack import dtrtri
+
+        statistics.refuse_if_penalized(self.penalized)
+        size = self.rank + self.has_intercept
+        matrix = np.zeros((size, self.features))
+        if not self.record.factor.size:
+            matrix[:] = np.nan
+        elif self.rank:
+            sizes = np.abs(self.triangle).max(axis=0)
+            matrix[: self.rank, self.pivots] = dtrtri(self.triangle / sizes)[0].T / sizes
+        return matrix, (np.arange(size) == self.rank).astype(np.float64)
+
+    def errors_of(self, combinations: Array) -> Array:
+        """Per target, the standard error of each column's combination of whitened parameters."""
+        sizes = statistics.norms(combinations)
+        if self.sandwich is None:
+            return np.outer(self.error_scale(), sizes)
+        directions = statistics.ratio(combinations, sizes)
+        variances = ((self.sandwich.covariance @ directions) * directions).sum(axis=1)
+        return np.asarray(
+            np.outer(self.record.residual_rms, sizes) * np.sqrt(np.maximum(variances, 0))
+        )
+
+    def _parameters(self) -> Array:
+        """Each slope, then the intercept, as a combination of whitened parameters."""
+        matrix, offsets = self.whitener()
+        if not self.has_intercept:
+            return matrix
+        return np.column_stack([matrix, offsets - matrix @ self.record.centre[: self.features]])
+
+    def standard_errors(self) -> Array:
+        """(targets, features + 1), with NaN for an intercept that was not fitted."""
+        errors = np.full((len(self.record.coef), self.features + 1), np.nan)
+        errors[:, : self.features + self.has_intercept] = self.errors_of(self._parameters())
+        if self.undetermined is not None:
+            errors[:, self.undetermined] = np.nan
+        return errors
+
+    def covariance(self) -> Array:
+        parameters = self._parameters()
+        scales = self.record.residual_rms if self.sandwich else self.error_scale()
+        scaled = scales[:, None, None] * parameters
+        inner = self.sandwich.covariance @ scaled if self.sandwich else scaled
+        covariance = scaled.transpose(0, 2, 1) @ inner
+        if self.undetermined is not None:
+            unknown = self.undetermined[: parameters.shape[1]]
+            covariance[:, unknown] = covariance[:, :, unknown] = np.nan
+        return np.asarray(covariance)
+
+    def f_statistic(self) -> Array:
+        """The Wald test that all slopes are zero, per target."""
+        statistics.refuse_if_penalized(self.penalized)
+        rank, record = self.rank, self.record
+        if rank == 0 or self.freedom <= 0 or not record.factor.size:
+            return np.full(len(record.coef), np.nan)
+        whitened = statistics.ratio(
+            record.coef @ self.whole_factor().T, record.residual_rms[:, None]
+        )
+        if self.sandwich is None:
+            return np.asarray(statistics.square(whitened).sum(axis=1) * self.freedom / rank)
+        tests = np.full(len(whitened), np.nan)
+        for target, slopes in enumerate(whitened):
+            covariance = self.sandwich.covariance[target, :rank, :rank]
+            if np.isfinite(covariance).all() and np.linalg.matrix_rank(covariance) == rank:
+                tests[target] = slopes @ np.linalg.solve(covariance, slopes) / rank
+        return tests

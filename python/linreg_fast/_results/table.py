@@ -1,0 +1,107 @@
+"""Fit.summary(): one set of cells, laid out as text and as HTML."""
+
+from __future__ import annotations
+
+import html
+import unicodedata
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import statistics
+
+if TYPE_CHECKING:
+    from .fit import Fit
+
+
+class Table(str):
+    """Text that shows itself without quotes in a terminal, and as HTML in a notebook."""
+
+    markup: str
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self.markup
+
+
+def feature_labels(names: Sequence[Hashable] | None, count: int) -> list[str]:
+    """Names as one line of printable text each; x0, x1, ... if there are none."""
+    if names is None:
+        return [f"x{j}" for j in range(count)]
+    return ["".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name)) for name in names]
+
+
+def _width(text: str) -> int:
+    """Terminal cells: wide characters take two and combining marks none."""
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+def _as_text(title: str, rows: list[list[str]], notes: list[str]) -> str:
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *cells in rows:
+        numbers = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        lines.append("  ".join([name + " " * (widths[0] - _width(name)), *numbers]))
+    rule = "-" * len(lines[0])
+    return "\n".join([title, rule, lines[0], rule, *lines[1:], rule, *notes])
+
+
+def _as_html(title: str, rows: list[list[str]], notes: list[str]) -> str:
+    def line(cells: list[str], tag: str) -> str:
+        # MathJax would read a name between dollar signs as a formula.
+        name = f'<th class="tex2jax_ignore mathjax_ignore">{html.escape(cells[0])}</th>'
+        return (
+            f"<tr>{name}"
+            + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells[1:])
+            + "</tr>"
+        )
+
+    body = "".join(line(cells, "td") for cells in rows[1:])
+    return (
+        f"<table><caption>{html.escape(title)}</caption><thead>{line(rows[0], 'th')}</thead>"
+        f"<tbody>{body}</tbody></table><p>{'<br>'.join(map(html.escape, notes))}</p>"
+    )
+
+
+def tabulate(fit: Fit, level: float) -> Table:
+    coef = np.atleast_2d(fit.coef)
+    targets, features = coef.shape
+    first = fit._parts[0][1]
+    shown = features + first.has_intercept
+    estimates = np.column_stack([coef, np.atleast_1d(fit.intercept)])
+    errors = np.atleast_2d(fit._errors)
+    t = statistics.ratio(estimates, errors)
+    p = statistics.two_sided_p(t, fit._test_freedom)
+    ends = statistics.interval(estimates, errors, fit._test_freedom, level)
+    names = [*feature_labels(fit.feature_names, features), "intercept"]
+    tail = 50 * (1 - level)
+
+    sections = []
+    for k in range(targets):
+        rows = [["", "coef", "stderr", "t", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
+        for j in range(shown):
+            cells = [
+                f"{estimates[k, j]:.6g}",
+                f"{errors[k, j]:.4g}",
+                f"{t[k, j]:.4g}",
+                f"{p[k, j]:.3g}",
+            ]
+            rows.append([names[j], *cells, *(f"{end:.5g}" for end in ends[k, j])])
+        figures = ("n_obs", "rank", "condition", "r2", "adjusted_r2", "sigma", "fvalue", "f_pvalue")
+        own = {name: np.broadcast_to(getattr(fit, name), targets)[k] for name in figures}
+        notes = [
+            "R² {r2:.6g}   adjusted R² {adjusted_r2:.6g}   F {fvalue:.6g} (p {f_pvalue:.3g})",
+            "rows {n_obs}   rank {rank}   condition {condition:.4g}   sigma {sigma:.6g}",
+        ]
+        title = "Least squares" + (f" for target {k}" if fit.coef.ndim > 1 else "")
+        title += f", {first.sandwich.kind if first.sandwich else 'classic'} standard errors"
+        sections.append((title, rows, [note.format(**own) for note in notes]))
+    table = Table("\n\n".join(_as_text(*section) for section in sections))
+    table.markup = "".join(_as_html(*section) for section in sections)
+    return table

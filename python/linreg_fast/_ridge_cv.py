@@ -1,0 +1,167 @@
+"""ridge_cv: exact leave-one-out errors for a whole grid, from one factorisation.
+
+With X's singular values s and whitened rows q, the penalty takes the share d = alpha / (s² + alpha)
+from each direction. A row's residual is then its least-squares residual plus q . (d * slopes), and
+its free variance, 1 - leverage, is the least-squares one plus w q² . d. Leaving the row out divides
+the first by the second. Both are sums without cancellation, however small alpha is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._backends import Backend, choose_backend
+from ._covariance import LEAST_FREE_VARIANCE, whitened_rows
+from ._errors import warn
+from ._fit import fit_state
+from ._inputs import options
+from ._inputs.problem import Problem, read_problem
+from ._records import Array
+from ._results.fit import RidgeCVFit
+from ._results.statistics import norms, square
+from ._solve import is_wide, solve_problem
+from ._spectral import graded_svd
+
+
+class _Spectrum(NamedTuple):
+    """Targets that share their rows. Each target is measured in its own unit."""
+
+    sizes: Array  # singular values of the weighted, centred X
+    slopes: Array  # (targets, directions): the least-squares fit on whitened rows
+    units: Array
+    rows: int
+    # Gives blocks of weight shares, whitened rows and least-squares residuals; rows along axis 1.
+    blocks: Callable[[], Iterable[tuple[Any, Array, Array]]]
+
+
+def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> _Spectrum:
+    solution = solve_problem(backend, problem, np.zeros(1), intercept)
+    record, rank, p = solution.record, solution.rank, solution.features
+    whitener = solution.whitener()[0][:rank]
+    factor = solution.whole_factor()
+    rotation, sizes = np.empty((0, 0)), np.empty(0)
+    if rank:
+        _, sizes, rotation = graded_svd(factor.T)
+    units = np.where(record.spread[p:] > 0, record.spread[p:], 1.0)
+    to_units = (record.residual_rms / units)[:, None]
+
+    def blocks() -> Iterable[tuple[Any, Array, Array]]:
+        for _, shares, whitened, residuals in whitened_rows(
+            backend, problem, solution, rotation.T @ whitener, np.zeros(rank)
+        ):
+            yield shares, whitened, residuals * to_units
+
+    slopes = record.coef @ factor.T @ rotation / units[:, None]
+    return _Spectrum(sizes * solution.root_weight, slopes, units, solution.n_obs, blocks)
+
+
+def _wide_spectrum(problem: Problem, intercept: bool) -> _Spectrum:
+    from ._wide import Centred, row_spectrum
+
+    data = Centred(problem, intercept)
+    vectors, sizes = row_spectrum(data)
+    units = norms(data.y)
+    units[units == 0] = 1.0
+    y = data.y.T / units[:, None]
+    slopes = y @ vectors
+    block = np.square(data.roots), vectors.T / data.roots, (y - slopes @ vectors.T) / data.roots
+    return _Spectrum(sizes * data.root_weight, slopes, units, data.rows, lambda: [block])
+
+
+def _relative_errors(spectrum: _Spectrum, alphas: Array, intercept: bool) -> Array:
+    """Weighted mean squared leave-one-out errors in each target's unit: (targets, alphas)."""
+    with np.errstate(divide="ignore"):
+        damping = 1 / (1 + square(spectrum.sizes / np.sqrt(alphas)[:, None]))
+    errors = np.zeros((len(spectrum.slopes), len(alphas)))
+    for shares, whitened, residuals in spectrum.blocks():
+        squares = np.square(whitened)
+        free = 1 - shares * (squares.sum(axis=0) + intercept)
+        exact = free < LEAST_FREE_VARIANCE
+        free[exact] = residuals[:, exact] = 0
+        scale = damping @ squares
+        scale *= shares
+        scale += free
+        with np.errstate(divide="ignore", invalid="ignore"):
+            np.divide(np.sqrt(shares), scale, out=scale)
+            for target, slopes in enumerate(spectrum.slopes):
+                left_out = (damping * slopes) @ whitened
+                left_out += residuals[target]
+                left_out *= scale
+                errors[target] += np.einsum("ij,ij->i", left_out, left_out)
+    # Without a penalty, a row that alone determines a coefficient cannot be predicted.
+    return np.asarray(np.nan_to_num(errors, nan=np.inf, posinf=np.inf))
+
+
+def _default_grid(sizes: Array) -> Array:
+    """From hardly shrinking the weakest direction to all but removing the strongest."""
+    if not sizes.size:
+        return np.ones(1)
+    low, high = np.clip(2 * np.log10([sizes.min(), sizes.max()]) + [-6, 3], -300, 300)
+    return np.logspace(low, high, int(np.clip(5 * (high - low), 50, 200)))
+
+
+def ridge_cv(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    missing: str = "raise",
+    backend: str | None = None,
+) -> RidgeCVFit:
+    """Ridge regression at the alpha with the least exact leave-one-out error, one per target.
+
+    Args:
+        alphas: The values to try. None spans the spectrum of X. A best alpha at either end of a
+            grid that was given raises a warning.
+
+    The other arguments are those of `ols`.
+    """
+    chosen = choose_backend(backend)
+    grid = None if alphas is None else options.penalties("alphas", alphas)
+    fit = search_alphas(
+        read_problem(X, y, weights, missing), grid, options.flag("intercept", intercept), chosen
+    )
+    if alphas is not None and np.ptp(fit.alphas) > 0:
+        for end, value in ("smallest", fit.alphas.min()), ("largest", fit.alphas.max()):
+            if value > 0 and np.any(fit.alpha == value):
+                warn(
+                    f"the best alpha, {value:g}, is the {end} in alphas, at the edge of the grid; widen it",
+                    UserWarning,
+                )
+    return fit
+
+
+def search_alphas(
+    problem: Problem, grid: Array | None, intercept: bool, backend: Backend, *, shared: bool = False
+) -> RidgeCVFit:
+    """ridge_cv without its warning. `shared` picks one alpha, by the mean error of all targets."""
+    parts = problem.split_by_missing()
+    spectra = [
+        _wide_spectrum(part, intercept)
+        if is_wide(part)
+        else _tall_spectrum(backend, part, intercept)
+        for _, part in parts
+    ]
+    if min(spectrum.rows for spectrum in spectra) < 2:
+        raise ValueError("leaving a row out needs at least 2 rows, but X has 1")
+    if grid is None:
+        grid = _default_grid(np.concatenate([spectrum.sizes for spectrum in spectra]))
+
+    errors, best = np.empty((problem.y.width, len(grid))), np.empty(problem.y.width)
+    for (targets, _), spectrum in zip(parts, spectra, strict=True):
+        relative = _relative_errors(spectrum, grid, intercept)
+        best[targets] = grid[relative.argmin(axis=1)]
+        errors[targets] = square(np.sqrt(relative) * spectrum.units[:, None])
+    if shared:
+        best[:] = grid[errors.mean(axis=0).argmin()]
+    solved = [
+        (targets, solve_problem(backend, part, best[targets], intercept)) for targets, part in parts
+    ]
+    shape = problem.y.shape[1:]
+    state = fit_state(solved, problem, best, intercept, backend)
+    return RidgeCVFit(*state, best.reshape(shape), grid, errors.reshape((*shape, -1)))

@@ -1,0 +1,156 @@
+"""Fits of Dask arrays and data frames: each partition sends a summary, never its rows."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from ._accumulator import Accumulator
+from ._inputs.arrays import is_dask
+from ._threads import one_thread
+
+__all__ = ["accumulate"]
+
+_FAN_IN = 8
+
+
+class _MisalignedError(Exception):
+    """Partitions that were paired by position have different lengths."""
+
+
+class _Partitions(NamedTuple):
+    pieces: list[Any]  # delayed blocks of whole rows
+    lengths: list[int] | None
+
+    @classmethod
+    def of(cls, data: Any) -> _Partitions:
+        # Unoptimised, so that X and y share the tasks that they both come from.
+        if hasattr(data, "divisions"):
+            return cls(data.to_delayed(optimize_graph=False), None)
+        if not hasattr(data, "numblocks") or data.ndim not in (1, 2):
+            raise TypeError(
+                "a Dask collection must be a data frame, a series, or an array of one or two axes"
+            )
+        blocks = data.to_delayed(optimize_graph=False).reshape(data.numblocks[0], -1)
+        pieces = [row[0] if len(row) == 1 else dask.delayed(_join)(list(row), 1) for row in blocks]
+        return cls(pieces, None if math.isnan(data.shape[0]) else list(data.chunks[0]))
+
+    def cut_at(self, bounds: list[int]) -> list[Any]:
+        """The same rows, in pieces that start at the given bounds."""
+        assert self.lengths is not None
+        own = [0, *itertools.accumulate(self.lengths)]
+        if own == bounds:
+            return self.pieces
+        cut = []
+        for start, stop in itertools.pairwise(bounds):
+            first = min(bisect.bisect_right(own, start), len(self.pieces)) - 1
+            last = max(bisect.bisect_left(own, stop), first + 1)
+            parts = [
+                dask.delayed(_rows)(self.pieces[i], max(start - own[i], 0), stop - own[i])
+                for i in range(first, last)
+            ]
+            cut.append(dask.delayed(_join)(parts, 0))
+        return cut
+
+
+def _rows(piece: Any, start: int, stop: int) -> Any:
+    return getattr(piece, "iloc", piece)[start:stop]
+
+
+def _join(parts: list[Any], axis: int) -> Any:
+    if hasattr(parts[0], "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts)
+    masked = any(isinstance(part, np.ma.MaskedArray) for part in parts)
+    return (np.ma if masked else np).concatenate(parts, axis)
+
+
+def _summarize(settings: dict[str, Any], number: int, *chunk: Any) -> Accumulator:
+    if len({piece.shape[0] if hasattr(piece, "shape") else len(piece) for piece in chunk}) > 1:
+        raise _MisalignedError
+    try:
+        with one_thread():  # Dask already runs a task on every CPU
+            return Accumulator(**settings).update(*chunk)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"in partition {number}, counting rows from its start: {error}") from None
+
+
+def _merge(settings: dict[str, Any], *parts: Accumulator) -> Accumulator:
+    total = Accumulator(**settings)  # a task may run again, so its inputs stay as they are
+    for part in parts:
+        total.merge(part)
+    return total
+
+
+def _reduce(settings: dict[str, Any], arguments: list[list[Any]]) -> Accumulator:
+    chunks = enumerate(zip(*arguments, strict=True))
+    level = [dask.delayed(_summarize)(settings, number, *chunk) for number, chunk in chunks]
+    while len(level) > 1:
+        level = [
+            dask.delayed(_merge)(settings, *level[i : i + _FAN_IN])
+            for i in range(0, len(level), _FAN_IN)
+        ]
+    return level[0].compute()  # type: ignore[no-any-return]
+
+
+def accumulate(
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    *,
+    intercept: bool = True,
+    missing: str = "raise",
+    backend: str | None = None,
+) -> Accumulator:
+    """Summarise Dask collections on the current scheduler. Call `.fit()` on the result.
+
+    Rows are matched by position, whatever the chunking; an argument may also be in memory. If
+    partitions differ and their lengths are unknown, finding those costs one more pass.
+    The keyword arguments are those of `ols`.
+    """
+    settings: dict[str, Any] = {"intercept": intercept, "missing": missing, "backend": backend}
+    empty = Accumulator(**settings)
+    given = {"X": X, "y": y} | ({} if weights is None else {"weights": weights})
+    lazy = {name: _Partitions.of(data) for name, data in given.items() if is_dask(data)}
+    if not lazy:
+        return empty.update(X, y, weights)
+
+    unknown = [name for name, own in lazy.items() if own.lengths is None]
+    if unknown and len(lazy) == len(given) and len({len(own.pieces) for own in lazy.values()}) == 1:
+        try:  # columns of one frame line up, and that is by far the usual case
+            return _reduce(settings, [own.pieces for own in lazy.values()])
+        except _MisalignedError:
+            pass
+    found = dask.compute(
+        *([dask.delayed(len)(piece) for piece in lazy[name].pieces] for name in unknown)
+    )
+    lazy |= {
+        name: lazy[name]._replace(lengths=lengths)
+        for name, lengths in zip(unknown, found, strict=True)
+    }
+
+    rows = {
+        name: sum(lazy[name].lengths or []) if name in lazy else len(data)
+        for name, data in given.items()
+    }
+    if len(set(rows.values())) > 1:
+        raise ValueError(
+            "the lengths differ: "
+            + ", ".join(f"{name} has {count} rows" for name, count in rows.items())
+        )
+    bounds = [0, *itertools.accumulate(next(iter(lazy.values())).lengths or [])]
+    arguments = [
+        lazy[name].cut_at(bounds)
+        if name in lazy
+        else [
+            dask.delayed(_rows(data, *span), traverse=False) for span in itertools.pairwise(bounds)
+        ]
+        for name, data in given.items()
+    ]
+    return _reduce(settings, arguments)

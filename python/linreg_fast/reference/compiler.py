@@ -1,0 +1,34 @@
+"""How the reference is compiled."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba's cache notices changes to a function's own file only, so the name carries all the rest.
+_HERE = Path(__file__).parent
+_SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.parent / "_records.py"]
+_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+
+def compiled_with(*signatures: Any, **options: Any) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        function.__qualname__ += f"_{_DIGEST:08x}"
+        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+        try:
+            return numba.njit(*signatures, cache=True, **settings)(function)  # type: ignore[no-any-return]
+        except RuntimeError:  # no folder is writable
+            return numba.njit(*signatures, **settings)(function)  # type: ignore[no-any-return]
+
+    return decorate
+
+
+compiled = compiled_with()
+# For loops whose sums may be reordered into vectors. That would break error-free transforms.
+vectorized = compiled_with(fastmath={"reassoc", "contract"})
