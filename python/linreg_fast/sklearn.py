@@ -281,7 +281,11 @@ class RidgeCV(_OurSolver, linear_model.RidgeCV):  # type: ignore[misc]
         # scikit-learn divides the weighted errors by the number of rows, not by their weight.
         scores = -np.atleast_2d(fit.loo_mse) * problem.row_weights().mean()
         self.alpha_ = fit.alpha.copy() if each else float(np.ravel(fit.alpha)[0])
-        self.best_score_ = scores.max(axis=1) if each else scores.mean(axis=0).max()
+        self.best_score_ = (
+            scores.max(axis=1)
+            if self.alpha_per_target and fit.coef.ndim > 1
+            else scores.mean(axis=0).max()
+        )
         return fit
 
     def _adopt(self, fit: Fit, problem: Problem) -> None:

@@ -93,7 +93,7 @@ def as_numpy_time(item: Any) -> Any:
 
 def _read_object(item: Any, name: str, place: tuple[int, ...]) -> tuple[float, float, float]:
     """The value, its low part and its epsilon."""
-    if is_null(item):
+    if is_null(item) or (isinstance(item, float) and math.isnan(item)):
         return math.nan, 0.0, 0.0
     item = as_numpy_time(item)
     if isinstance(item, np.datetime64 | np.timedelta64):

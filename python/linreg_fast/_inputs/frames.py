@@ -65,7 +65,7 @@ def read_columns(frame: Any, names: Sequence[Hashable], name: str) -> list[Block
 
 def as_one_array(data: Any) -> Array | None:
     """A Series, or a small frame, whose columns are all of one plain float type."""
-    dtypes = getattr(data, "dtypes", None)
+    dtypes = getattr(data, "dtypes", None) if hasattr(data, "shape") else None
     if dtypes is None:
         return None
     if isinstance(dtypes, np.dtype):

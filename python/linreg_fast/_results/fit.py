@@ -207,9 +207,9 @@ class Fit(Result):
         )
         if not mean:
             errors = np.hypot(errors, np.asarray(self.sigma)[..., None])
-        return np.moveaxis(
-            statistics.interval(self._predict(x), errors, self._test_freedom, level), -2, 0
-        )
+        # As in statsmodels, clusters do not lower the degrees of freedom here.
+        freedom = np.asarray(self._shared(lambda part: part.freedom))[..., None]
+        return np.moveaxis(statistics.interval(self._predict(x), errors, freedom, level), -2, 0)
 
     def summary(self, level: float = 0.95) -> Table:
         """A table of the coefficients and the fit: text that a notebook shows as HTML."""

@@ -1,0 +1,82 @@
+"""The cases with a speed target: how many times faster than the fastest peer."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from . import contests as c
+from .timing import Case
+
+
+def all_cases(quick: bool) -> list[Case]:
+    """Quick mode cuts the large cases to a tenth, so its ratios are only a guide."""
+
+    def size(n: int) -> int:
+        return n // 10 if quick and n > 10_000 else n
+
+    def ols(n: int, p: int, target: float) -> Case:
+        return Case(f"ols {size(n):,} x {p:,}", target, partial(c.fit, size(n), p))
+
+    million, rows, groups = size(10**6), size(2 * 10**6), size(40_000)
+    side = 100 if quick else 300
+    return [
+        Case("fit_line 20", 4, partial(c.line, 20)),
+        Case(f"fit_line {size(10**7):,}", 2.5, partial(c.line, size(10**7))),
+        ols(100, 2, 3),
+        ols(1000, 10, 3),
+        ols(10**5, 10, 4),
+        ols(2 * 10**6, 4, 4),
+        ols(10**6, 16, 4),
+        Case(f"ols {million:,} x 16, float32", 3, partial(c.fit, million, 16, np.float32)),
+        ols(500_000, 50, 4),
+        ols(200_000, 100, 4),
+        ols(50_000, 500, 1.6),
+        ols(20_000, 2000, 1.1),
+        Case(f"ridge {million:,} x 16", 4, partial(c.fit, million, 16, alpha=1.0)),
+        Case("gradient_descent, 12,593 steps", 2, c.descent),
+        Case(
+            f"ols {million:,} x 16, correlated at 0.9999",
+            2,
+            partial(c.fit, million, 16, correlation=0.9999),
+        ),
+        Case(
+            f"ols {size(200_000):,} x 50, dependent dummies",
+            5,
+            partial(c.dummies, size(200_000), 50),
+        ),
+        Case(f"ols_batch {size(10**5):,} of 50 x 3", 6, partial(c.batch, size(10**5), 50, 3)),
+        Case("ols_batch, the same with stats", 4, partial(c.batch, size(10**5), 50, 3, stats=True)),
+        Case(f"fit_line cube 240 x {side} x {side}", 2, partial(c.cube, 240, side, gaps=False)),
+        Case("fit_line cube, the same with gaps", 2, partial(c.cube, 240, side, gaps=True)),
+        Case(
+            f"ols_grouped {rows:,} x 3, {groups:,} shuffled groups",
+            15,
+            partial(c.grouped, rows, 3, groups),
+        ),
+        Case(
+            "ols_grouped, the same sorted", 8, partial(c.grouped, rows, 3, groups, shuffled=False)
+        ),
+        Case(
+            "ols_grouped, shuffled with stats", 8, partial(c.grouped, rows, 3, groups, stats=True)
+        ),
+        Case(f"ols_rolling {million:,} x 5, window 250", 15, partial(c.rolling, million, 5, 250)),
+        Case(
+            "ols_rolling, the same with stats", 8, partial(c.rolling, million, 5, 250, stats=True)
+        ),
+        Case("jit.fit_line, 10,000 of 20", 2, partial(c.inside_njit, 10_000, 20, 1)),
+        Case("jit.ols, 10,000 of 50 x 3", 2, partial(c.inside_njit, 10_000, 50, 3)),
+        Case(f"HC3 errors {size(200_000):,} x 20", 20, partial(c.robust, size(200_000), 20)),
+        Case(
+            f"ridge_cv {size(20_000):,} x 100, 50 alphas",
+            15,
+            partial(c.ridge_cv, size(20_000), 100, 50),
+        ),
+        Case(f"LinearRegression {million:,} x 16", 3, partial(c.estimator, million, 16)),
+        Case("LinearRegression 1,000 x 10", 5, partial(c.estimator, 1000, 10)),
+        Case(f"Accumulator {million:,} x 16, 20 chunks", 3, partial(c.stream, million, 16, 20)),
+        Case(
+            f"Dask array {2 * rows:,} x 16, 20 chunks", 3, partial(c.dask_array, 2 * rows, 16, 20)
+        ),
+    ]

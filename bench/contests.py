@@ -1,0 +1,354 @@
+"""For each kind of job, the data and the contenders."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import linreg_fast as lf
+
+from . import peers
+from .timing import OURS, Call, Contender, Contest
+
+
+def ours(call: Callable[[str], Any]) -> dict[str, Contender]:
+    return {backend: lambda b=backend: functools.partial(call, b) for backend in OURS}
+
+
+def ready(call: Call) -> Contender:
+    return lambda: call
+
+
+def regression(
+    n: int,
+    p: int,
+    dtype: Any = np.float64,
+    *,
+    correlation: float = 0.0,
+    leading: tuple[int, ...] = (),
+) -> tuple[Any, Any]:
+    rng = np.random.default_rng(n + p)
+    X = rng.standard_normal((*leading, n, p))
+    if correlation:
+        X = np.sqrt(1 - correlation) * X + np.sqrt(correlation) * rng.standard_normal(
+            (*leading, n, 1)
+        )
+    y = X @ rng.standard_normal(p) + 1 + 0.1 * rng.standard_normal((*leading, n))
+    return X.astype(dtype), y.astype(dtype)
+
+
+def line(n: int) -> Contest:
+    X, y = regression(n, 1)
+    x = X[:, 0].copy()
+
+    def linregress() -> Call:
+        from scipy.stats import linregress
+
+        return lambda: linregress(x, y).slope
+
+    others = {"numpy sums": ready(lambda: peers.line_by_sums(x, y)), "scipy": linregress}
+    others |= {
+        name: peer
+        for name, peer in peers.single_fit(X, y).items()
+        if name in ("lstsq", "polars-ds", "sklearnex")
+    }
+    return Contest(
+        ours(lambda b: lf.fit_line(x, y, backend=b).slope) | others,
+        lambda: peers.refined_solution(X, y),
+    )
+
+
+def fit_of(X: Any, y: Any, alpha: float = 0.0) -> Contest:
+    mine = ours(
+        (lambda b: lf.ridge(X, y, alpha, backend=b).coef)
+        if alpha
+        else lambda b: lf.ols(X, y, backend=b).coef
+    )
+    return Contest(
+        mine | peers.single_fit(X, y, alpha), lambda: peers.refined_solution(X, y, None, alpha)
+    )
+
+
+def fit(
+    n: int, p: int, dtype: Any = np.float64, *, correlation: float = 0.0, alpha: float = 0.0
+) -> Contest:
+    return fit_of(*regression(n, p, dtype, correlation=correlation), alpha)
+
+
+def dummies(n: int, p: int) -> Contest:
+    """Ten of the columns are all the dummies of a category. A peer must find the minimum norm."""
+    X, y = regression(n, p)
+    X[:, :10] = np.random.default_rng(0).integers(10, size=(n, 1)) == np.arange(10)
+    contest = fit_of(X, y)
+    centred, target = X - X.mean(axis=0), y - y.mean()
+    contest.contenders["lstsq"] = ready(lambda: np.linalg.lstsq(centred, target, rcond=None)[0])
+    contest.peers_need = 1e-6
+    return contest
+
+
+def descent() -> Contest:
+    x, y = np.loadtxt(
+        Path(__file__).parents[1] / "examples/age_weight.csv", delimiter=",", skiprows=1
+    ).T.copy()
+
+    def loop(x: Any, y: Any, a: float, b: float) -> float:
+        while True:
+            by_a = by_b = 0.0
+            for i in range(len(x)):
+                error = a * x[i] + b - y[i]
+                by_a += error * x[i]
+                by_b += error
+            by_a, by_b = 2 * by_a / len(x), 2 * by_b / len(x)
+            if by_a * by_a + by_b * by_b < 0.01**2:
+                return a
+            a, b = a - 0.001 * by_a, b - 0.001 * by_b
+
+    def compiled() -> Call:
+        import numba
+
+        return functools.partial(numba.njit(loop), x, y, -20.0, 0.0)
+
+    mine = ours(
+        lambda b: (
+            lf.gradient_descent(x, y, learning_rate=0.001, init=(-20, 0), tol=0.01, backend=b).coef
+        )
+    )
+    return Contest(mine | {"numba loop": compiled}, lambda: [loop(x, y, -20.0, 0.0)])
+
+
+def _sampled(count: int, first: int, solve: Callable[[int], Any]) -> Any:
+    """References for twenty members; the others are not compared."""
+    chosen = np.linspace(first, count - 1, 20).astype(int)
+    solutions = np.array([solve(member) for member in chosen])
+    reference = np.full((count, solutions.shape[1]), np.nan)
+    reference[chosen] = solutions
+    return reference
+
+
+def batch(count: int, n: int, p: int, *, stats: bool = False, shared: bool = False) -> Contest:
+    X, y = regression(n, p, leading=(count,))
+    X = X[0] if shared else X
+
+    def stacked() -> Call:
+        design = np.concatenate([X, np.ones((*X.shape[:-1], 1))], axis=-1)
+        transposed = design.swapaxes(-1, -2)
+        if shared:
+            return lambda: (y @ np.linalg.solve(transposed @ design, transposed).T)[:, :-1]
+        return lambda: np.linalg.solve(transposed @ design, transposed @ y[..., None])[:, :-1, 0]
+
+    return Contest(
+        ours(lambda b: lf.ols_batch(X, y, stats=stats, backend=b).coef)
+        | {"numpy stacked": stacked},
+        lambda: _sampled(count, 0, lambda i: peers.refined_solution(X if shared else X[i], y[i])),
+    )
+
+
+def cube(steps: int, side: int, *, gaps: bool) -> Contest:
+    rng = np.random.default_rng(0)
+    t = np.arange(float(steps))
+    values = rng.standard_normal((steps, side, side)) + 0.01 * t[:, None, None]
+    if gaps:
+        values[rng.random(values.shape) < 0.1] = np.nan
+    flat = values.reshape(steps, -1)
+
+    def vectorised() -> Any:
+        if gaps:
+            present = ~np.isnan(flat)
+            n, st, stt = np.vander(t, 3, increasing=True).T @ present
+        else:
+            n, st, stt = steps, t.sum(), t @ t
+        sy, sty = np.vander(t, 2, increasing=True).T @ (
+            np.where(present, flat, 0) if gaps else flat
+        )
+        slope = (n * sty - st * sy) / (n * stt - st * st)
+        _intercept = (sy - slope * st) / n
+        return slope
+
+    def one(i: int) -> Any:
+        return peers.refined_solution(*peers.complete_rows(t[:, None], flat[:, i], None))
+
+    others = {"numpy vectorised": ready(vectorised)}
+    if not gaps:
+        others["np.polyfit"] = ready(lambda: np.polyfit(t, flat, 1)[0])
+    mine = ours(
+        lambda b: (
+            lf.fit_line(t, values, axis=0, missing="drop" if gaps else "raise", backend=b).slope
+        )
+    )
+    return Contest(mine | others, lambda: _sampled(side * side, 0, one))
+
+
+def grouped(n: int, p: int, groups: int, *, shuffled: bool = True, stats: bool = False) -> Contest:
+    X, y = regression(n, p)
+    labels = np.arange(n) * groups // n
+    if shuffled:
+        np.random.default_rng(0).shuffle(labels)
+
+    def polars_ds() -> Call:
+        import polars_ds as pds
+
+        frame, names = peers.polars_frame(X, y, label=labels)
+        query = pds.lin_reg(*names, target="y", add_bias=True).alias("coef")
+        return lambda: (
+            frame.group_by("label")
+            .agg(query)
+            .sort("label")["coef"]
+            .list.to_array(p + 1)
+            .to_numpy()[:, :-1]
+        )
+
+    return Contest(
+        ours(lambda b: lf.ols_grouped(X, y, labels, stats=stats, backend=b).coef)
+        | {"polars-ds": polars_ds},
+        lambda: _sampled(
+            groups, 0, lambda g: peers.refined_solution(X[labels == g], y[labels == g])
+        ),
+    )
+
+
+def rolling(n: int, p: int, window: int, *, stats: bool = False) -> Contest:
+    X, y = regression(n, p)
+
+    def polars_ds() -> Call:
+        import polars_ds as pds
+
+        frame, names = peers.polars_frame(X, y)
+        query = pds.rolling_lin_reg(
+            *names, target="y", window_size=window, add_bias=True
+        ).struct.field("coeffs")
+        return lambda: frame.select(query).to_series().list.to_array(p + 1).to_numpy()[:, :-1]
+
+    def one(i: int) -> Any:
+        return peers.refined_solution(X[i - window + 1 : i + 1], y[i - window + 1 : i + 1])
+
+    mine = ours(lambda b: lf.ols_rolling(X, y, window, stats=stats, backend=b).coef)
+    return Contest(mine | {"polars-ds": polars_ds}, lambda: _sampled(n, window, one))
+
+
+def robust(n: int, p: int) -> Contest:
+    X, y = regression(n, p)
+    design = peers.with_ones(X)
+
+    def statsmodels() -> Call:
+        from statsmodels.regression.linear_model import OLS
+
+        return lambda: OLS(y, design).fit(cov_type="HC3").bse[:-1]
+
+    def by_qr() -> Any:
+        q, r = np.linalg.qr(design)
+        scores = q.T * (y - q @ (q.T @ y)) / (1 - (q * q).sum(axis=1))
+        return np.linalg.norm(np.linalg.solve(r, scores), axis=1)[:-1]
+
+    return Contest(
+        ours(lambda b: lf.ols(X, y, cov="HC3", backend=b).stderr) | {"statsmodels": statsmodels},
+        by_qr,
+    )
+
+
+def ridge_cv(n: int, p: int, count: int) -> Contest:
+    X, y = regression(n, p)
+    alphas = np.logspace(-4, 4, count)
+
+    def sklearn() -> Call:
+        from sklearn.linear_model import RidgeCV
+
+        return lambda: RidgeCV(alphas).fit(X, y).coef_
+
+    mine = ours(lambda b: lf.ridge_cv(X, y, alphas, backend=b).coef)
+    return Contest(
+        mine | {"scikit-learn": sklearn},
+        lambda: peers.refined_solution(X, y, None, lf.ridge_cv(X, y, alphas).alpha),
+    )
+
+
+def estimator(n: int, p: int) -> Contest:
+    from linreg_fast.sklearn import LinearRegression
+
+    X, y = regression(n, p)
+    others = {
+        name: peer
+        for name, peer in peers.single_fit(X, y).items()
+        if name in ("scikit-learn", "sklearnex")
+    }
+    return Contest(
+        {"native": ready(lambda: LinearRegression().fit(X, y).coef_)} | others,
+        lambda: peers.refined_solution(X, y),
+    )
+
+
+def stream(n: int, p: int, count: int) -> Contest:
+    X, y = regression(n, p)
+    chunks = list(zip(np.array_split(X, count), np.array_split(y, count), strict=True))
+
+    def accumulate(backend: str) -> Any:
+        accumulator = lf.Accumulator(backend=backend)
+        for chunk in chunks:
+            accumulator.update(*chunk)
+        return accumulator.fit().coef
+
+    def incremental() -> Any:
+        from sklearnex.linear_model import IncrementalLinearRegression
+
+        model = IncrementalLinearRegression()
+        for chunk in chunks:
+            model.partial_fit(*chunk)
+        return model.coef_
+
+    return Contest(
+        ours(accumulate) | {"sklearnex": ready(incremental)}, lambda: peers.refined_solution(X, y)
+    )
+
+
+def dask_array(n: int, p: int, count: int) -> Contest:
+    import dask.array as da
+
+    X, y = regression(n, p)
+    lazy_x, lazy_y, design = (
+        da.from_array(a, (n // count, -1)[: a.ndim]).persist() for a in (X, y, peers.with_ones(X))
+    )
+    peer = {"dask lstsq": ready(lambda: da.linalg.lstsq(design, lazy_y)[0].compute()[:-1])}
+    return Contest(
+        ours(lambda b: lf.ols(lazy_x, lazy_y, backend=b).coef) | peer,
+        lambda: peers.refined_solution(X, y),
+    )
+
+
+def inside_njit(count: int, n: int, p: int) -> Contest:
+    """Many small fits in a user's own compiled loop."""
+    import numba
+
+    from linreg_fast import jit
+
+    X, y = regression(n, p, leading=(count,))
+    design = np.concatenate([X, np.ones((count, n, 1))], axis=-1)
+
+    def looped(one: Any, data: Any) -> Call:
+        one = numba.njit(one)
+
+        @numba.njit
+        def loop(data: Any, y: Any) -> Any:
+            out = np.empty((count, p))
+            for i in range(count):
+                out[i] = one(data[i], y[i])
+            return out
+
+        return lambda: loop(data, y)
+
+    contenders = {
+        "numba": lambda: (
+            looped(lambda a, b: jit.fit_line(a, b).slope, X[..., 0].copy())
+            if p == 1
+            else looped(lambda a, b: jit.ols(a, b).coef, X)
+        ),
+        "lstsq in njit": lambda: looped(lambda a, b: np.linalg.lstsq(a, b)[0][:-1], design),
+        "solve in njit": lambda: looped(
+            lambda a, b: np.linalg.solve(a.T @ a, a.T @ b)[:-1], design
+        ),
+    }
+    return Contest(
+        contenders, lambda: _sampled(count, 0, lambda i: peers.refined_solution(X[i], y[i]))
+    )

@@ -1,0 +1,113 @@
+"""The two backends agree on every public method."""
+
+import inspect
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import linreg_fast as lf
+from linreg_fast import _backends, _linreg_fast_native
+from linreg_fast.reference import backend as reference
+
+rng = np.random.default_rng(1)
+X = rng.standard_normal((240, 3)) + np.array([0, 5, -2])
+Y = X @ [1, -2, 3] + rng.standard_normal(240)
+W, LABELS = rng.uniform(0.5, 2, 240), rng.integers(6, size=240)
+
+
+def accumulated(**options):
+    weights = options.pop("weights")
+    first, second = lf.Accumulator(**options), lf.Accumulator(**options)
+    for part, rows in (first, slice(100)), (second, slice(100, None)):
+        part.update(X[rows], Y[rows], None if weights is None else weights[rows])
+    return first.merge(second).fit()
+
+
+CASES = {
+    "fit_line": lambda **o: [lf.fit_line(X[:, 0], Y, **o), lf.fit_line(X.T, Y, **o)],
+    "ols": lambda **o: [
+        lf.ols(X, Y, cov=cov, **o) for cov in ("classic", "HC3", lf.HAC(2), lf.Cluster(LABELS))
+    ],
+    "ridge": lambda **o: [
+        lf.ridge(X, np.c_[Y, -Y], [1, 9], penalize_intercept=flag, **o) for flag in (True, False)
+    ],
+    "ridge_cv": lambda **o: [lf.ridge_cv(X, Y, **o)],
+    "gradient_descent": lambda **o: [
+        lf.gradient_descent(X, Y, learning_rate=rate, tol=1e-3, update=update, history=True, **o)
+        for rate in (None, 0.01)
+        for update in ("simultaneous", "sequential")
+    ],
+    "ols_batch": lambda **o: [lf.ols_batch(X, np.stack([Y, Y**2]), stats=True, **o)],
+    "ols_grouped": lambda **o: [lf.ols_grouped(X, Y, LABELS, stats=True, **o)],
+    "ols_rolling": lambda **o: [lf.ols_rolling(X, Y, 20, groups=LABELS, stats=True, **o)],
+    "mse": lambda intercept, **o: [lf.mse(X, Y, [1, 2, 3], float(intercept), **o)],
+    "mse_gradient": lambda intercept, **o: [
+        lf.mse_gradient(X, Y, [1, 2, 3], float(intercept), **o)
+    ],
+    "Accumulator": lambda **o: [accumulated(**o)],
+}
+
+
+def numbers_of(result):
+    """Every public number that a result has or can compute."""
+    if isinstance(result, float | np.ndarray):
+        return {"value": result}
+    found = {}
+    for name in dir(result):
+        value = None if name.startswith("_") else getattr(result, name, None)
+        if name == "history" and value:
+            found |= numbers_of(value)
+        elif name in ("predict", "predict_interval", "conf_int") and (
+            name == "predict" or hasattr(result, "intercept_stderr")
+        ):
+            found[name] = (
+                value()
+                if name == "conf_int"
+                else value(X[:5, 0] if isinstance(result, lf.LineFit) else X[:5])
+            )
+        elif isinstance(value, int | float | np.ndarray):
+            found[name] = value
+    return found
+
+
+def test_every_public_method_has_a_case():
+    public = {name: getattr(lf, name) for name in lf.__all__}
+    with_backend = {
+        name
+        for name, item in public.items()
+        if (inspect.isfunction(item) or (inspect.isclass(item) and not issubclass(item, Exception)))
+        and "backend" in inspect.signature(item).parameters
+    }
+    functions = {name for name, item in public.items() if inspect.isfunction(item)}
+    assert with_backend | functions - {"show_config"} == set(CASES)
+
+
+def test_both_backends_have_the_whole_protocol():
+    wanted = {name for name in vars(_backends.Backend) if not name.startswith("_")}
+    assert wanted <= set(dir(_linreg_fast_native)) & set(dir(reference))
+
+
+@pytest.mark.parametrize("weights", [None, W], ids=["plain", "weighted"])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("method", CASES)
+def test_backends_agree(method, intercept, weights):
+    native, numba = (
+        CASES[method](backend=name, intercept=intercept, weights=weights)
+        for name in ("native", "numba")
+    )
+    for first, second in zip(native, numba, strict=True):
+        assert (getattr(first, "backend", "native"), getattr(second, "backend", "numba")) == (
+            "native",
+            "numba",
+        )
+        mine, theirs = numbers_of(first), numbers_of(second)
+        assert mine and mine.keys() == theirs.keys()
+        for name in mine:
+            assert_allclose(
+                np.asarray(mine[name], float),
+                np.asarray(theirs[name], float),
+                rtol=1e-8,
+                atol=1e-11,
+                err_msg=name,
+            )

@@ -1,0 +1,167 @@
+"""Dependent columns, and more columns than rows."""
+
+import itertools
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linreg_fast as lf
+
+from .exact import Exact, check
+
+
+def shortest(X, y, weights=None, intercept=True, alpha=0):
+    weights = np.ones(len(y)) if weights is None else weights
+    x_mean, y_mean = (np.average(a, 0, weights) * intercept for a in (X, y))
+    u, s, vt = np.linalg.svd((X - x_mean) * weights[:, None] ** 0.5, full_matrices=False)
+    gain = np.divide(s, s * s + alpha, out=np.zeros_like(s), where=s > 1e-11 * s[0])
+    coef = vt.T @ (gain * (u.T @ ((y - y_mean) * weights**0.5)))
+    return [*coef, y_mean - x_mean @ coef]
+
+
+@pytest.mark.parametrize("n", [40, 3000])
+def test_all_dummies_and_a_constant(rng, backend, n):
+    frame = pd.get_dummies(pd.Series(list("abc") * n)[:n]).assign(
+        free=rng.standard_normal(n), seven=7.0
+    )
+    X = frame.to_numpy(float)
+    y = X @ [1, 2, 4, 3, 0] + rng.standard_normal(n)
+    with pytest.warns(lf.RankWarning, match="'a', 'b', 'c', 'seven' are") as caught:
+        fit = lf.ols(frame, y, backend=backend)
+    assert caught[0].filename == __file__
+    assert_allclose([*fit.coef, fit.intercept], shortest(X, y), atol=1e-12)
+    assert (fit.rank, fit.condition) == (3, np.inf)
+    assert np.isnan(fit.stderr[[0, 1, 2, 4]]).all() and np.isnan(fit.intercept_stderr)
+    reduced = lf.ols(X[:, 1:4], y)
+    assert_allclose([fit.stderr[3], fit.fvalue], [reduced.stderr[2], reduced.fvalue])
+    assert_allclose(fit.predict_interval(X), reduced.predict_interval(X[:, 1:4]))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_celsius_beside_kelvin(rng, backend, order, dtype):
+    celsius, tiny = rng.uniform(-5, 30, 200), 1e-6 * rng.standard_normal(200)
+    y = 2 * celsius + 1e6 * tiny + 0.1 * rng.standard_normal(200)
+    X = np.column_stack([celsius, celsius + 273.15, tiny]).astype(dtype)
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols(X[:, order], y, backend=backend)
+    slope, other = Exact(X[:, ::2], y).floats
+    assert_allclose(
+        fit.coef,
+        np.array([slope / 2, slope / 2, other])[list(order)],
+        rtol=50 * np.finfo(dtype).eps + 1e-12,
+    )
+    assert_allclose(fit.predict(X[:, order]), X[:, order] @ fit.coef + fit.intercept, atol=1e-9)
+
+
+def test_separate_dependencies_in_very_different_units(rng, backend):
+    a, b = rng.standard_normal((2, 100))
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols(
+            np.column_stack([a * 2.0**-50, b, a * 2.0**-49, b * 2.0**30]), a + b, backend=backend
+        )
+    assert_allclose(fit.coef, [2.0**50 / 5, 2.0**-60, 2.0**51 / 5, 2.0**-30], rtol=1e-12)
+    assert np.isfinite(fit.intercept_stderr)
+
+
+def test_nothing_varies(backend):
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols([[0.3, 0], [0.1 + 0.2, 0], [0.3, 0]], [1, 2, 6], backend=backend)
+    assert (*fit.coef, fit.intercept, fit.rank) == (0, 0, 3, 0)
+    assert np.isnan(fit.stderr).all()
+
+
+@pytest.mark.parametrize("x", [[0.1] * 7, np.full(7, 2**62 + 1), np.full(5000, 1e9 + 0.1)])
+def test_constant_x_in_a_line(backend, x):
+    with pytest.raises(ValueError, match="constant"):
+        lf.fit_line(x, np.arange(len(x)), backend=backend)
+
+
+def test_ridge_needs_no_rank_decision(rng, backend):
+    x, y = rng.standard_normal((2, 50))
+    X = np.column_stack([x, x, np.ones(50)])
+    check(lf.ridge(X, y, 1e-12, backend=backend), X, y, alpha=1e-12)
+    assert_allclose(lf.ridge(X, y, 1e-100, backend=backend).coef, shortest(X, y)[:3], atol=1e-14)
+    with pytest.warns(lf.RankWarning):
+        mixed = lf.ridge(X, np.column_stack([y, y, y]), [3, 0, 1], backend=backend)
+    assert_allclose(
+        mixed.coef, [shortest(X, y, alpha=alpha)[:3] for alpha in (3, 0, 1)], atol=1e-14
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (3, 5), (10, 40), (30, 700)])
+@pytest.mark.parametrize("repeated_rows", [False, True])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_wide(rng, backend, shape, repeated_rows, intercept):
+    X, y, weights = (
+        rng.standard_normal(shape) + 1,
+        rng.standard_normal(shape[0]),
+        rng.uniform(1, 2, shape[0]),
+    )
+    if repeated_rows:
+        X[-1] = X[0]
+    options = {"weights": weights, "intercept": intercept}
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols(X, y, backend=backend, **options)
+    if shape[0] > 1:
+        assert_allclose([*fit.coef, fit.intercept], shortest(X, y, **options), atol=1e-11)
+    assert fit.rank == max(shape[0] - repeated_rows, 1) - intercept
+    assert np.isnan(fit.stderr).all()
+    for alpha in 1e-7, 2:
+        fit = lf.ridge(X, y, alpha, backend=backend, **options)
+        assert_allclose(
+            [*fit.coef, fit.intercept], shortest(X, y, alpha=alpha, **options), atol=1e-11
+        )
+        assert_allclose(
+            fit.mse, np.average((fit.predict(X) - y) ** 2, weights=weights), rtol=1e-4, atol=1e-25
+        )
+    fit = lf.ridge(X, y, 2, penalize_intercept=True, weights=weights, backend=backend)
+    design = np.column_stack([X, np.ones(len(y))])
+    assert_allclose(
+        [*fit.coef, fit.intercept], shortest(design, y, weights, False, 2)[:-1], atol=1e-11
+    )
+    assert_allclose(fit.predict(X), X @ fit.coef + fit.intercept, atol=1e-11)
+    assert_allclose(fit.mse, np.average((fit.predict(X) - y) ** 2, weights=weights))
+
+
+@pytest.mark.parametrize("p", [40, 900])
+def test_wide_in_mixed_units(rng, backend, p):
+    X, y = rng.standard_normal((8, p)), rng.standard_normal(8)
+    X[:, :2] *= 2.0**30
+    X[:, 5] += 2.0**30
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols(X, y, backend=backend)
+    from fractions import Fraction
+
+    rows = np.vectorize(Fraction)(X[1:]) - np.vectorize(Fraction)(X[0])
+    duals = Exact(
+        rows @ rows.T, np.vectorize(Fraction)(y[1:]) - Fraction(y[0]), intercept=False
+    ).coef
+    spreads = X.std(axis=0)
+    assert_allclose(fit.coef * spreads, (rows.T @ duals).astype(float) * spreads, atol=1e-12)
+
+
+def test_very_wide_needs_no_square_of_columns(rng, backend):
+    X, y = rng.standard_normal((50, 100_000)), rng.standard_normal(50)
+    lf.ridge(X[:, :100], y, backend=backend)  # imports
+    tracemalloc.start()
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols(X, y, backend=backend)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
+    assert_allclose(fit.predict(X), y, atol=1e-12)
+
+
+def test_wide_with_bad_values(rng, backend):
+    X, y = rng.standard_normal((9, 800)), rng.standard_normal(9)
+    X[4, 700] = np.nan
+    with pytest.raises(ValueError, match="missing value at row 4, column 700"):
+        lf.ridge(X, y, backend=backend)
+    kept = np.arange(9) != 4
+    assert_allclose(
+        lf.ridge(X, y, missing="drop", backend=backend).coef, lf.ridge(X[kept], y[kept]).coef
+    )

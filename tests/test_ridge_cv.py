@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import linreg_fast as lf
+
+from .exact import check, conditioned
+
+ALPHAS = np.array([1e-9, 1e-3, 1, 100, 1e7])
+
+
+def by_refits(X, y, alphas, weights, intercept):
+    """Each refit goes through the exact single fit, which the accuracy tests vouch for."""
+    rows = np.arange(len(y))
+    errors = [
+        [
+            lf.ridge(
+                X[rows != i], y[rows != i], alpha, weights=weights[rows != i], intercept=intercept
+            ).predict(X[[i]])[0]
+            - y[i]
+            for alpha in alphas
+        ]
+        for i in rows
+    ]
+    return np.average(np.square(errors), 0, weights)
+
+
+@pytest.mark.filterwarnings("ignore:the best alpha")
+@pytest.mark.parametrize("shape", [(30, 1), (30, 6), (13, 12), (8, 20), (12, 50)])
+@pytest.mark.parametrize("kind", ["plain", "mixed units", "dependent", "no intercept"])
+def test_against_real_refits(rng, backend, shape, kind):
+    X, weights = rng.standard_normal(shape), rng.uniform(0.2, 2, shape[0])
+    y = X[:, 0] + rng.standard_normal(shape[0])
+    weights[2] = 0
+    if kind == "mixed units":
+        X = (X + 100) * np.geomspace(1e-6, 1e8, shape[1])
+    if kind == "dependent":
+        X[:, -1] = 2 * X[:, 0]
+    intercept = kind != "no intercept"
+    fit = lf.ridge_cv(X, y, ALPHAS, weights=weights, intercept=intercept, backend=backend)
+    wanted = by_refits(X, y, ALPHAS, weights, intercept)
+    assert_allclose(fit.loo_mse, wanted, rtol=1e-8)
+    assert_allclose(wanted[fit.alpha == ALPHAS], wanted.min(), rtol=1e-8)
+    if shape[1] <= 20:
+        check(fit, X, y, weights=weights, alpha=fit.alpha, intercept=intercept)
+
+
+def test_one_alpha_per_target_on_the_default_grid(rng, backend):
+    X, y = conditioned(rng, 80, 10, 10, noise=0.2)
+    targets = np.column_stack([y, y + rng.standard_normal(80)])
+    targets[:5, 1] = np.nan
+    fit = lf.ridge_cv(X, targets, missing="drop", backend=backend)
+    assert fit.loo_mse.shape == (2, len(fit.alphas))
+    assert fit.alphas[0] < fit.alpha[0] < fit.alpha[1] < fit.alphas[-1]
+    assert_allclose(fit.coef[1], lf.ridge(X[5:], targets[5:, 1], fit.alpha[1]).coef)
+    assert_allclose(
+        lf.ridge_cv(X * 1e6, targets, missing="drop", backend=backend).alpha, fit.alpha * 1e12
+    )
+
+
+def test_edge_of_the_grid_warns(age_weight, backend):
+    with pytest.warns(UserWarning, match="smallest.*edge"):
+        lf.ridge_cv(*age_weight, [1e5, 1e4, 1e6], backend=backend)

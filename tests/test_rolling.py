@@ -1,0 +1,155 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linreg_fast as lf
+
+from .exact import check_member, conditioned
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_every_window_is_exact(seed, backend):
+    rng = np.random.default_rng(seed)
+    n, p = 90, [1, 2, 3, 7][seed % 4]
+    X, y = conditioned(
+        rng, n, p, rng.choice([1, 1e5]), offset=rng.choice([0, 1e3]), scales=rng.choice([0, 150])
+    )
+    groups = rng.integers(2, size=n) if seed % 3 == 0 else None
+    times = (
+        np.cumsum(rng.choice([0, 1, 1, 2, 30], n, p=[0.2, 0.3, 0.3, 0.17, 0.03]))
+        if seed % 5 < 2
+        else None
+    )
+    times = times * 0.5 if seed % 5 == 1 else times
+    window = [None, 12, 25][rng.integers(3)]
+    weights = rng.random(n) * (rng.random(n) > 0.1) if rng.random() < 0.5 else None
+    model = {"alpha": rng.choice([0.0, 0.0, 2.0]), "intercept": bool(rng.random() < 0.8)}
+    if model["alpha"]:  # a penalty must be visible beside the columns to determine a short window
+        X /= np.abs(X).max(axis=0)
+    y[rng.random(n) < 0.1] = y[40 : 40 + 15 * (seed % 2)] = np.nan
+    fits = lf.ols_rolling(
+        X,
+        y,
+        window,
+        min_obs=1,
+        times=times,
+        groups=groups,
+        weights=weights,
+        missing="drop",
+        backend=backend,
+        **model,
+    )
+    for row in range(n):
+        rows = (
+            np.arange(row + 1)
+            if groups is None
+            else np.flatnonzero(groups[: row + 1] == groups[row])
+        )
+        if window:
+            rows = rows[-window:] if times is None else rows[times[rows] > times[row] - window]
+        rows = rows[~np.isnan(y[rows]) & (True if weights is None else weights[rows] > 0)]
+        assert fits.n_obs[row] == len(rows)
+        check_member(
+            fits, row, X[rows], y[rows], weights=None if weights is None else weights[rows], **model
+        )
+
+
+@pytest.mark.parametrize("spike", [1e9, 1e200])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_spike_leaves_with_its_window(rng, backend, spike, noise):
+    x = rng.standard_normal(120)
+    y = 2 * x + noise * rng.standard_normal(120)
+    x[20] = y[23] = spike
+    fits = lf.ols_rolling(x, y, 10, stats=True, backend=backend)
+    assert not fits.ok[:9].any()
+    for row in range(9, 120):
+        check_member(fits, row, x[row - 9 : row + 1], y[row - 9 : row + 1])
+
+
+@pytest.mark.parametrize("window", [12, 700, None])
+def test_no_drift_across_many_rows(rng, backend, window):
+    x = 0.1 * np.arange(50_000)
+    y = 3 * x + rng.standard_normal(50_000)
+    fits = lf.ols_rolling(x, y, window, backend=backend)
+    assert fits.ok[window - 1 if window else 1 :].all()
+    for row in 4095, 4096, 5600, 49_999:
+        rows = slice(row + 1 - window if window else 0, row + 1)
+        check_member(fits, row, x[rows], y[rows])
+
+
+def test_flat_stretch(rng, backend):
+    x, y = rng.standard_normal((2, 60))
+    x[20:40] = 0.7
+    fits = lf.ols_rolling(x, y, 5, backend=backend)
+    assert np.flatnonzero(~fits.ok).tolist() == [0, 1, 2, 3, *range(24, 40)]
+    for row in range(4, 60):
+        check_member(fits, row, x[row - 4 : row + 1], y[row - 4 : row + 1])
+
+
+def test_statistics_defaults_and_index(rng, backend):
+    X = pd.DataFrame(
+        rng.standard_normal((30, 2)), pd.date_range("2025-01-01", periods=30), ["a", "b"]
+    )
+    y = X["a"] + rng.standard_normal(30)
+    y.iloc[12] = np.nan
+    fits = lf.ols_rolling(X, y, 8, stats=True, missing="drop", backend=backend)
+    assert np.flatnonzero(fits.ok).tolist() == [*range(7, 12), *range(20, 30)]
+    alone = lf.ols(X[-8:], y[-8:])
+    last = fits.to_frame().loc["2025-01-30"]
+    assert_allclose(
+        last[["b", "b_stderr", "b_p", "r2"]].tolist(),
+        [alone.coef[1], alone.stderr[1], alone.pvalues[1], alone.r2],
+    )
+    assert not lf.ols_rolling(X, y, 31, missing="drop", backend=backend).ok.any()
+    assert lf.ols_rolling(X, y, None, missing="drop", backend=backend).ok.argmax() == 2
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        "5D",
+        "120h",
+        np.timedelta64(5, "D"),
+        datetime.timedelta(days=4.5),
+        pd.Timedelta("5D"),
+        5 * 86400,
+        400_000.5,
+    ],
+)
+@pytest.mark.parametrize(
+    "form", [pd.DatetimeIndex, np.asarray, lambda t: t.astype("M8[ns]"), np.ndarray.tolist]
+)
+def test_forms_of_duration(rng, backend, window, form):
+    times, (x, y) = np.datetime64("2025-01-01") + np.arange(20), rng.standard_normal((2, 20))
+    assert (
+        lf.ols_rolling(x, y, window, times=form(times), backend=backend).n_obs.tolist()
+        == [1, 2, 3, 4] + [5] * 16
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "options"),
+    [
+        ("window must be at least 1", {"window": 0}),
+        ("window must be an integer", {"window": 2.5}),
+        ("needs times", {"window": "5D"}),
+        ("window must be finite and positive", {"window": -1, "times": range(6)}),
+        (
+            "positive duration",
+            {"window": np.timedelta64("NaT", "s"), "times": np.arange(6).astype("M8[s]")},
+        ),
+        ("months", {"window": np.timedelta64(1, "M"), "times": np.arange(6).astype("M8[s]")}),
+        ("plain numbers", {"window": "5D", "times": range(6)}),
+        ("sorted, but row 3 is earlier than row 2", {"times": [0, 1, 5, 4, 6, 7]}),
+        ("within each group, but row 5", {"times": [0, 9, 1, 10, 2, 3], "groups": [0, 1] * 3}),
+        ("times has a missing value at row 2", {"times": [0, 1, np.nan, 3, 4, 5]}),
+        ("times must be 1-D with the length", {"times": range(5)}),
+        ("min_obs is 4", {"min_obs": 4}),
+    ],
+)
+def test_bad_windows(message, options):
+    with pytest.raises((TypeError, ValueError), match=message):
+        lf.ols_rolling(np.arange(6), np.arange(6), **{"window": 3} | options)
