@@ -12,11 +12,15 @@ import numpy as np
 import linreg_fast as lf
 
 from . import peers
-from .timing import OURS, Call, Contender, Contest
+from .timing import Call, Contender, Contest
 
 
-def ours(call: Callable[[str], Any]) -> dict[str, Contender]:
-    return {backend: lambda b=backend: functools.partial(call, b) for backend in OURS}
+def ours(call: Callable[[str | None], Any]) -> dict[str, Contender]:
+    """Native is what default settings give."""
+    return {
+        "native": ready(functools.partial(call, None)),
+        "numba": ready(functools.partial(call, "numba")),
+    }
 
 
 def ready(call: Call) -> Contender:

@@ -100,10 +100,9 @@ def _evaluate(job: str, n: int, p: int, k: int, dtype: str, layout: str) -> Cont
     X, y = _data(n, p, k, dtype, layout, False)
     held, to_array = _held(X, layout)
     fits = {
-        backend: lf.ridge(X[: 4 * p], y[: 4 * p], backend=backend)
-        for backend in ("native", "numba")
+        backend: lf.ridge(X[: 4 * p], y[: 4 * p], backend=backend) for backend in (None, "numba")
     }
-    coef, intercept = fits["native"].coef, fits["native"].intercept
+    coef, intercept = fits[None].coef, fits[None].intercept
 
     def by_numpy(dtype: Any = y.dtype) -> Any:
         predicted = to_array(held) @ coef.T.astype(dtype) + intercept

@@ -193,7 +193,7 @@ def test_predict_matches_columns_by_name(frame, backend):
     shuffled = {"c": X[:, 2], "a": X[:, 0], "b": X[:, 1]}
     assert_allclose(fit.predict(frame(shuffled)), fit.predict(X))
     assert_allclose(fit.predict(frame(shuffled | {"note": ["text"] * 40})), fit.predict(X))
-    with pytest.raises(ValueError, match="lacks the column.*'b'"):
+    with pytest.raises(ValueError, match=r"lacks the column.*'b'"):
         fit.predict(frame({"a": X[:, 0], "c": X[:, 2], "d": X[:, 1]}))
 
 

@@ -5,6 +5,9 @@
 
 namespace linreg {
 
+// LINREG_FAST_BACKEND, or null. os.environ takes longer to miss a name than a small fit to run.
+const char* backend_variable();
+
 void bind_fits(pybind11::module_& module);
 void bind_evaluation(pybind11::module_& module);
 void bind_many_fits(pybind11::module_& module);

@@ -25,6 +25,16 @@ Dense<double> residual_sums(const py::sequence& x, const py::sequence& y, py::ha
   return rounded;
 }
 
+Dense<double> cross_products(const py::sequence& x, py::handle weights) {
+  const TableView view(x, py::tuple(), weights, false);
+  const Table& table = view.table();
+  const Buffer<double> no_shift(table.features, 0.0);
+  Dense<double> sums({table.features + 2, table.features + 1});
+  double* const out = sums.mutable_data();
+  run(size_of_fit(table), [&] { gram_pass(table, no_shift.data(), out); });
+  return sums;
+}
+
 py::tuple project(const py::sequence& x, const Dense<double>& shift, const Dense<double>& matrix,
                   const Dense<double>& offsets) {
   const TableView view(x, py::tuple(), py::none(), false);
@@ -44,6 +54,7 @@ py::tuple project(const py::sequence& x, const Dense<double>& shift, const Dense
 
 void bind_evaluation(py::module_& module) {
   module.def("residual_sums", residual_sums);
+  module.def("cross_products", cross_products);
   module.def("project", project);
 }
 

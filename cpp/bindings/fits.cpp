@@ -20,6 +20,7 @@ struct Record {
       : bytes(py::reinterpret_steal<py::object>(PyBytes_FromStringAndSize(nullptr, doubles * 8))) {
     if (!bytes) throw py::error_already_set();
     data = reinterpret_cast<double*>(PyBytes_AS_STRING(bytes.ptr()));
+    prefer_huge_pages(data, static_cast<std::size_t>(doubles) * 8);
   }
 
   py::object bytes;
@@ -38,13 +39,35 @@ Record fit_table(const Table& table, const Model& model) {
 
 py::object fit_plain(py::handle x, py::handle y, py::handle weights, py::handle alpha,
                      py::handle intercept) {
-  if (y.is_none() || !PlainView::accepts(x, y, weights)) return py::none();
+  if (!PlainView::accepts(x, y, weights)) return py::none();
   const PlainView view(x, y, weights, false);
   const Table& table = view.table();
   if (table.features > kMostPlainFeatures && table.rows < 4 * table.features) return py::none();
   if (table.features > 32 * kMostPlainFeatures) return py::none();
   const double penalty = PyFloat_AS_DOUBLE(alpha.ptr());
   return fit_table(table, {intercept.ptr() == Py_True, false, &penalty}).bytes;
+}
+
+// A whole default fit_line in one call, because each Python step costs a tenth of a small fit.
+// It fills the slots of a new LineFit, whose type is given, or returns None.
+py::object fit_default_line(py::handle x, py::handle y, py::handle line_fit) {
+  if (backend_variable() || !PlainView::accepts_line(x, y)) return py::none();
+  const Record record = fit_table(PlainView(x, y, py::none(), false).table(), {});
+  const Solution solution(record.data, 1, 1);
+  if (solution.status() != Status::solved) return py::none();
+  static PyObject* const names[] = {
+      PyUnicode_InternFromString("slope"), PyUnicode_InternFromString("intercept"),
+      PyUnicode_InternFromString("_state"), PyUnicode_InternFromString("native")};
+  const py::float_ slope(*solution.coef(0)), intercept(solution.intercept(0));
+  const py::object values[] = {slope, intercept,
+                               py::make_tuple(record.bytes, true, py::handle(names[3]), false)};
+  auto line = py::reinterpret_steal<py::object>(
+      PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(line_fit.ptr()), 0));
+  for (int i = 0; i < 3; ++i) {
+    if (!line || PyObject_GenericSetAttr(line.ptr(), names[i], values[i].ptr()) < 0)
+      throw py::error_already_set();
+  }
+  return line;
 }
 
 py::object fit_blocks(const py::sequence& x, const py::sequence& y, py::handle weights, bool drop,
@@ -107,6 +130,7 @@ py::tuple descend_from(const Dense<double>& hessian, const Dense<double>& pull,
 
 void bind_fits(py::module_& module) {
   module.def("fit_plain", fit_plain);
+  module.def("fit_default_line", fit_default_line);
   module.def("fit", fit_blocks);
   module.def("summarize", summarize_blocks);
   module.def("merge", merge);

@@ -8,6 +8,8 @@
 
 namespace linreg {
 
+const char* backend_variable() { return std::getenv("LINREG_FAST_BACKEND"); }
+
 void bind_runtime(py::module_& module) {
   module.attr("name") = "native";
   module.def("set_threads", set_threads);
@@ -24,8 +26,7 @@ void bind_runtime(py::module_& module) {
       if (name == (*option)->name) use_kernels(**option);
     }
   });
-  // os.environ takes longer to miss a name than a small fit takes to run.
-  module.def("backend_variable", [] { return std::getenv("LINREG_FAST_BACKEND"); });
+  module.def("backend_variable", backend_variable);
 }
 
 }  // namespace linreg

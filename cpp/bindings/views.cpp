@@ -7,14 +7,25 @@ namespace {
 
 py::array as_array(py::handle object) { return py::reinterpret_borrow<py::array>(object); }
 
-std::optional<Type> type_of(const py::array& array) {
-  const py::dtype dtype = array.dtype();
-  if (dtype.byteorder() != '=') return {};
-  const bool wide = dtype.itemsize() == 8;
-  if (!wide && dtype.itemsize() != 4) return {};
-  if (dtype.kind() == 'f') return wide ? Type::float64 : Type::float32;
-  if (dtype.kind() == 'i') return wide ? Type::int64 : Type::int32;
-  return {};
+std::optional<Type> type_of(py::handle array) {
+  using Api = py::detail::npy_api;
+  const auto* dtype =
+      py::detail::array_descriptor_proxy(py::detail::array_proxy(array.ptr())->descr);
+  if (dtype->byteorder != '=') return {};
+  switch (dtype->type_num) {
+    case Api::NPY_DOUBLE_:
+      return Type::float64;
+    case Api::NPY_FLOAT_:
+      return Type::float32;
+    case Api::NPY_LONGLONG_:
+      return Type::int64;
+    case Api::NPY_LONG_:
+      return sizeof(long) == 8 ? Type::int64 : Type::int32;
+    case Api::NPY_INT_:
+      return Type::int32;
+    default:
+      return {};
+  }
 }
 
 Column first_column(const py::array& array, py::ssize_t row_axis) {
@@ -52,6 +63,15 @@ Index plain_columns(py::handle object) {
   return array.ndim() == 1 ? 1 : array.shape(1);
 }
 
+// 0 unless the object is a plain array.
+Index plain_rows(py::handle object, py::ssize_t most_axes) {
+  // Subclasses, such as masked arrays, mean more than their bytes.
+  if (Py_TYPE(object.ptr()) != py::detail::npy_api::get().PyArray_Type_) return 0;
+  const py::array array = as_array(object);
+  if (array.ndim() < 1 || array.ndim() > most_axes || !type_of(array)) return 0;
+  return plain_columns(object) > 0 ? array.shape(0) : 0;
+}
+
 }  // namespace
 
 TableView::TableView(const py::sequence& x, const py::sequence& y, py::handle weights,
@@ -78,16 +98,14 @@ TableView::TableView(const py::sequence& x, const py::sequence& y, py::handle we
 }
 
 bool PlainView::accepts(py::handle x, py::handle y, py::handle weights) {
-  const auto rows_of = [](py::handle object, py::ssize_t most_axes) -> Index {
-    // Subclasses, such as masked arrays, mean more than their bytes.
-    if (Py_TYPE(object.ptr()) != py::detail::npy_api::get().PyArray_Type_) return 0;
-    const py::array array = as_array(object);
-    if (array.ndim() < 1 || array.ndim() > most_axes || !type_of(array)) return 0;
-    return plain_columns(object) > 0 ? array.shape(0) : 0;
-  };
-  const Index rows = rows_of(x, 2);
-  return rows > 0 && (y.is_none() || rows_of(y, 2) == rows) &&
-         (weights.is_none() || rows_of(weights, 1) == rows);
+  const Index rows = plain_rows(x, 2);
+  return rows > 0 && plain_rows(y, 2) == rows &&
+         (weights.is_none() || plain_rows(weights, 1) == rows);
+}
+
+bool PlainView::accepts_line(py::handle x, py::handle y) {
+  const Index rows = plain_rows(x, 1);
+  return rows > 0 && plain_rows(y, 1) == rows;
 }
 
 PlainView::PlainView(py::handle x, py::handle y, py::handle weights, bool drop_missing)

@@ -36,6 +36,7 @@ class TableView {
 class PlainView {
  public:
   static bool accepts(py::handle x, py::handle y, py::handle weights);
+  static bool accepts_line(py::handle x, py::handle y);
   PlainView(py::handle x, py::handle y, py::handle weights, bool drop_missing);
 
   const Table& table() const { return table_; }

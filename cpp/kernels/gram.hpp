@@ -14,8 +14,8 @@ constexpr Index kTileRows = 4;
 constexpr Index kTileRows = 3;
 #endif
 constexpr Index kTileColumns = 4;
-// This many columns stay in the L1 cache while the others stream past them.
-constexpr Index kStripe = 12;
+// This many columns stay in the L2 cache while the others pass them, a tile's width at a time.
+constexpr Index kStripe = 96;
 // With fewer columns, a whole chunk of rows passes between two checks for an interrupt.
 constexpr Index kColumnsWorthChecking = 256;
 
@@ -102,17 +102,24 @@ inline void apply_root_weights(Panel panel, Index count, Index columns) {
   }
 }
 
+inline Index pack_block(const Table& table, Range rows, const double* shift, Panel panel) {
+  pack_values(table, rows, shift, panel);
+  const Index kept = pack_weights(table, rows, panel);
+  if (rows_vary_in_weight(table))
+    apply_root_weights(panel, rows.end - rows.begin, width(table) + 1);
+  return kept;
+}
+
 inline Index gram(const Table& table, Range rows, const double* shift, Panel panel, double* sums) {
   const Index columns = width(table) + 1, first_target = table.features + 1;
   // A lone target's square is where the triangle would put it anyway.
   const Index tiled = table.targets == 1 ? columns : first_target;
   const Index tiles = divide_up(tiled, kTileRows) * (2 * columns - tiled + 4) / (2 * kTileColumns);
   Index kept = 0;
-  for_each_block(table, rows, panel, tiles, [&](Range block, Prefetcher& prefetcher) {
+  for_each_block(table, rows, panel, tiles + 1, [&](Range block, Prefetcher& prefetcher) {
     const Index count = block.end - block.begin;
-    pack_values(table, block, shift, panel);
-    kept += pack_weights(table, block, panel);
-    if (rows_vary_in_weight(table)) apply_root_weights(panel, count, columns);
+    prefetcher.step();
+    kept += pack_block(table, block, shift, panel);
     multiply_panel(panel, count, {0, tiled}, columns, 1.0, sums, columns,
                    [&] { prefetcher.step(); });
     for (Index j = tiled; j < columns; ++j) {
@@ -123,8 +130,9 @@ inline Index gram(const Table& table, Range rows, const double* shift, Panel pan
   return kept;
 }
 
-inline void subtract_products(Panel panel, Range rows, Index columns, double* out, Index stride) {
-  multiply_panel(panel, panel.rows, rows, columns, -1.0, out, stride, [] {});
+inline void add_products(Panel panel, Range rows, Index columns, double sign, double* out,
+                         Index stride) {
+  multiply_panel(panel, panel.rows, rows, columns, sign, out, stride, [] {});
 }
 
 }  // namespace LINREG_ISA

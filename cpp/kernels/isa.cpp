@@ -8,21 +8,11 @@
 #include "kernels/row_updates.hpp"
 #include "kernels/windows.hpp"
 
-#define LINREG_DEFINE_KERNELS(isa)                             \
-  extern const Kernels isa##_kernels = {#isa,                  \
-                                        gram,                  \
-                                        precise_gram,          \
-                                        scan,                  \
-                                        residuals,             \
-                                        project,               \
-                                        subtract_products,     \
-                                        subtract_rows,         \
-                                        subtract_precise_rows, \
-                                        descend,               \
-                                        fit_members,           \
-                                        fit_windows,           \
-                                        member_scratch,        \
-                                        window_scratch}
+#define LINREG_DEFINE_KERNELS(isa)                                               \
+  extern const Kernels isa##_kernels = {                                         \
+      #isa,    gram,        precise_gram, scan,           residuals,             \
+      project, pack_block,  add_products, subtract_rows,  subtract_precise_rows, \
+      descend, fit_members, fit_windows,  member_scratch, window_scratch}
 #define LINREG_EXPAND(macro, argument) macro(argument)
 
 namespace linreg {

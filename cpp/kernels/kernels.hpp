@@ -100,7 +100,7 @@ struct Kernels {
   bool (*scan)(const Table&, Range, Panel, Extent* extents);
 
   // For r = y - params . [1, X], adds per target: sum w r^2, sum w r and, if `gradient`, sum w r x.
-  // That is features + 2 sums each. The panel has 2 c + 2 columns.
+  // That is features + 2 sums each. The panel has c + 2 columns, and c more for low parts.
   void (*residuals)(const Table&, Range, const Twofold* params, bool gradient, Panel,
                     Twofold* sums);
 
@@ -109,8 +109,10 @@ struct Kernels {
   bool (*project)(const Table&, Range, const double* shift, const double* matrix,
                   const double* offsets, Index count, Panel, double* out);
 
-  // out[i * stride + j] -= column i . column j, for i in `rows` and i <= j < columns.
-  void (*subtract_products)(Panel, Range rows, Index columns, double* out, Index stride);
+  // The two halves of `gram`, for threads that share one panel. The first fills it.
+  Index (*pack_block)(const Table&, Range, const double* shift, Panel);
+  // out[i * stride + j] += sign * column i . column j, for i in `rows` and i <= j < columns.
+  void (*add_products)(Panel, Range rows, Index columns, double sign, double* out, Index stride);
 
   // out[j] -= sum over l < count of factors[l] * rows[l * stride + j], for j < length.
   void (*subtract_rows)(double* out, Index length, const double* factors, const double* rows,

@@ -44,14 +44,15 @@ struct PrecisePanel {
     store(column_of(hi, j) + r, value.hi);
     store(column_of(lo, j) + r, value.lo);
   }
-  // Each lane's norm is kept in the padding that follows a column.
+  // These two are kept in the padding that follows a column.
+  LINREG_INLINE double& has_lows(Index j) const { return column_of(lo, j)[lo.rows]; }
   LINREG_INLINE double* norm(Index j) const { return column_of(hi, j) + hi.rows; }
 };
 
 // Turns packed column j into exact scaled differences, and `weighted` into those times the weights.
 inline void centre_exactly(PrecisePanel plain, PrecisePanel weighted, const double* weights,
                            Index j, Index count, double shift, double scale) {
-  Vec squares{};
+  Vec squares{}, lows{};
   for (Index r = 0; r < count; r += kLanes) {
     const Vec weight = load(weights + r);
     const Pair<Vec> given = plain.at(j, r);
@@ -61,12 +62,14 @@ inline void centre_exactly(PrecisePanel plain, PrecisePanel weighted, const doub
     plain.set(j, r, value);
     if (weighted.hi.data != plain.hi.data) weighted.set(j, r, value * Pair<Vec>{weight, Vec{}});
     squares = multiply_add(value.hi * weight, value.hi, squares);
+    lows = lows + magnitude(value.lo);
   }
   store(plain.norm(j), square_root(squares));
+  plain.has_lows(j) = sum_lanes(lows) > 0;
 }
 
 // Adds the products of weighted column i with `used` columns from j on to out[0 .. used).
-template <Index kColumns>
+template <Index kColumns, bool kLows>
 void multiply_precise_tile(PrecisePanel plain, PrecisePanel weighted, Index i, Index j, Index used,
                            Index count, Twofold* out) {
   BoundedDot dots[kColumns];
@@ -83,20 +86,15 @@ void multiply_precise_tile(PrecisePanel plain, PrecisePanel weighted, Index i, I
   for (Index r = 0; r < count; r += kLanes) {
     const Pair<Vec> a = weighted.at(i, r);
     LINREG_UNROLL
-    for (Index e = 0; e < kColumns; ++e) dots[e].add(a, {load(hi[e] + r), load(lo[e] + r)});
+    for (Index e = 0; e < kColumns; ++e) {
+      if constexpr (kLows) {
+        dots[e].add(a, {load(hi[e] + r), load(lo[e] + r)});
+      } else {
+        dots[e].add(a.hi, load(hi[e] + r));
+      }
+    }
   }
-  Pair<Vec> parts[kColumns];
-  LINREG_UNROLL
-  for (Index e = 0; e < kColumns; ++e) parts[e] = dots[e].finish(bounds[e]);
-  // Transposed, the lanes of all the tile's entries add up at once.
-  const auto lane = [&](Index l) {
-    return Pair<Vec>{from_lanes([&](Index e) { return parts[e % kColumns].hi[l]; }),
-                     from_lanes([&](Index e) { return parts[e % kColumns].lo[l]; })};
-  };
-  Pair<Vec> total = lane(0);
-  LINREG_UNROLL
-  for (Index l = 1; l < kLanes; ++l) total = total + lane(l);
-  for (Index e = 0; e < used; ++e) out[e] = out[e] + Twofold{total.hi[e], total.lo[e]};
+  add_dots<kColumns>(dots, bounds, used, out);
 }
 
 inline Index precise_gram(const Table& table, Range rows, const double* shift, const double* scale,
@@ -125,13 +123,18 @@ inline Index precise_gram(const Table& table, Range rows, const double* shift, c
     for (Index j = 0; j < columns; j += kLanes) {
       if (columns > kColumnsWorthChecking / 2) checkpoint();
       const Index used = smaller(kLanes, columns - j);
+      bool lows = table.weights;
+      for (Index e = 0; e < used; ++e) lows |= plain.has_lows(j + e) > 0;
       for (Index i = 0; i < smaller(j + used, first_target); ++i) {
         prefetcher.step();
-        multiply_precise_tile<kLanes>(plain, weighted, i, j, used, count, sums + i * columns + j);
+        const auto tile = lows || plain.has_lows(i) > 0 ? multiply_precise_tile<kLanes, true>
+                                                        : multiply_precise_tile<kLanes, false>;
+        tile(plain, weighted, i, j, used, count, sums + i * columns + j);
       }
     }
     for (Index j = first_target; j < columns; ++j) {
-      multiply_precise_tile<1>(plain, weighted, j, j, 1, count, sums + first_target * columns + j);
+      multiply_precise_tile<1, true>(plain, weighted, j, j, 1, count,
+                                     sums + first_target * columns + j);
     }
   });
   return kept;

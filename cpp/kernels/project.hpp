@@ -68,7 +68,7 @@ inline bool project(const Table& table, Range rows, const double* shift, const d
     pack_values(table, block, shift, panel);
     for (Index t = 0; t < outputs; t += t + 4 <= outputs ? 4 : 1) {
       if (columns > kColumnsWorthChecking && t > 0) checkpoint();
-      const auto kernel = t + 4 <= outputs ? project_block<4, 2> : project_block<1, 8>;
+      const auto kernel = t + 4 <= outputs ? project_block<4, 3> : project_block<1, 8>;
       poison =
           poison + kernel(panel, block.end - block.begin, columns, matrix + t * columns,
                           offsets + t, out + t * table.rows + block.begin, table.rows, prefetcher);

@@ -76,21 +76,20 @@ LINREG_INLINE void correlate(PrecisePanel data, PrecisePanel weighted, Index j, 
     LINREG_UNROLL
     for (Index g = 0; g < kGroup; ++g) add_term<kLow>(dots[g], data, j + g, r, residual);
   }
-  LINREG_UNROLL
-  for (Index g = 0; g < kGroup; ++g) sums[g] = sums[g] + sum_lanes(dots[g].finish(bounds[g]));
+  add_dots<kGroup>(dots, bounds, kGroup, sums);
 }
 
 template <bool kLow>
 void residuals_of(const Table& table, Range rows, const Twofold* all_params, bool gradient,
                   Panel panel, Twofold* all_sums) {
-  constexpr Index kGroup = 4;
+  constexpr Index kGroup = smaller(4, kLanes);
   const Index columns = width(table) + 1, terms = table.features + 1;
-  const PrecisePanel data{panel, columns_from(panel, columns)};
-  const PrecisePanel weighted{columns_from(panel, 2 * columns),
-                              columns_from(panel, 2 * columns + 1)};
-  const Index steps = panel.rows / (kGroup * kLanes) + (gradient ? terms / kGroup : 0);
+  const PrecisePanel data{panel, columns_from(panel, columns + 2)};
+  const PrecisePanel weighted{columns_from(panel, columns), columns_from(panel, columns + 1)};
+  const Index steps = panel.rows / (kGroup * kLanes) + (gradient ? terms / kGroup : 0) + 1;
   for_each_block(table, rows, panel, steps, [&](Range block, Prefetcher& prefetcher) {
     const Index count = block.end - block.begin;
+    prefetcher.step();
     pack_values(table, block, nullptr, data.hi);
     if (kLow) pack_low_parts(table, block, data.lo);
     pack_weights(table, block, data.hi);

@@ -99,6 +99,8 @@ struct BoundedDot {
     return ((before - sum) + product.hi) + product.lo;
   }
 
+  LINREG_INLINE void add(Vec a, Vec b) { error = error + advance(a, b); }
+
   LINREG_INLINE void add(Vec a, Pair<Vec> b) {
     error = error + multiply_add(a, b.lo, advance(a, b.hi));
   }
@@ -109,6 +111,23 @@ struct BoundedDot {
 
   LINREG_INLINE Pair<Vec> finish(Vec bound) const { return two_sum(sum - bias(bound), error); }
 };
+
+// out[e] += dots[e], summed over its lanes, for e < used <= kCount <= kLanes.
+template <Index kCount>
+LINREG_INLINE void add_dots(const BoundedDot* dots, const Vec* bounds, Index used, Twofold* out) {
+  Pair<Vec> parts[kCount];
+  LINREG_UNROLL
+  for (Index e = 0; e < kCount; ++e) parts[e] = dots[e].finish(bounds[e]);
+  // Transposed, the lanes of all the dots add up at once.
+  const auto lane = [&](Index l) {
+    return Pair<Vec>{from_lanes([&](Index e) { return parts[e % kCount].hi[l]; }),
+                     from_lanes([&](Index e) { return parts[e % kCount].lo[l]; })};
+  };
+  Pair<Vec> total = lane(0);
+  LINREG_UNROLL
+  for (Index l = 1; l < kLanes; ++l) total = total + lane(l);
+  for (Index e = 0; e < used; ++e) out[e] = out[e] + Twofold{total.hi[e], total.lo[e]};
+}
 
 LINREG_INLINE Twofold sum_lanes(Pair<Vec> a) {
   Twofold sum{a.hi[0], a.lo[0]};

@@ -42,9 +42,9 @@ void Cholesky::update_trailing_rows(Index first, Index last) {
     for (Index l = 0; l < kPanelRows; ++l) transposed[j * stride + l] = row(first + l)[last + j];
   }
   parallel_for(divide_up(rows, kRowsPerTask), [&](Index task) {
-    kernels().subtract_products({transposed.data(), kPanelRows, stride},
-                                {task * kRowsPerTask, smaller((task + 1) * kRowsPerTask, rows)},
-                                columns, row(last) + last, stride_);
+    kernels().add_products({transposed.data(), kPanelRows, stride},
+                           {task * kRowsPerTask, smaller((task + 1) * kRowsPerTask, rows)}, columns,
+                           -1.0, row(last) + last, stride_);
   });
 }
 

@@ -11,7 +11,7 @@ Moments::Moments(const Table& table, bool intercept)
       shifts_(width(table), 0.0),
       offsets_(width(table), 0.0),
       sums_((features_ + 2) * stride_) {
-  if (intercept) sample_shift(table, shifts_.data());
+  if (intercept) sample_shift(table, false, shifts_.data());
   for (int attempt = 0;; ++attempt) {
     rows_ = gram_pass(table, shifts_.data(), sums_.data());
     if (!intercept) return;

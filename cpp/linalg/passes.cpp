@@ -16,6 +16,7 @@ constexpr Index kPendingDoubles = 1 << 18;
 constexpr Index kLeastChunkWork = 200000;
 // Plain sums of more blocks than this would lose digits.
 constexpr Index kMostBlocksPerChunk = 64;
+constexpr Index kMostChunkedFeatures = 600;
 
 class Chunks {
  public:
@@ -23,7 +24,7 @@ class Chunks {
   Chunks(const Table& table, Index panel_columns, Index row_work)
       : rows_(table.rows), panel_columns_(panel_columns) {
     // Short blocks keep a narrow panel in the L1 cache; long ones amortise each tile's final sums.
-    block_ = panel_columns > 8 && panel_columns <= 28 ? 128 : 256;
+    block_ = panel_columns > 4 && panel_columns <= 30 ? 128 : 256;
     while (block_ > 32 && block_ * panel_columns > kPanelDoubles) block_ /= 2;
     if (rows_ <= block_) {
       chunk_ = block_ = round_up(larger(rows_, 1), kMostLanes);
@@ -79,6 +80,42 @@ class Chunks {
 
 Index sums_size(const Table& table) { return (table.features + 2) * (width(table) + 1); }
 
+// With many features, a matrix per chunk would cost more than it saves. The threads then share each
+// block of rows instead: they pack a part of it each, and take different rows of the result.
+Index shared_gram_pass(const Table& table, const double* shift, double* sums) {
+  constexpr Index kBlock = 256, kPackRows = 32, kStripe = 48;
+  const Index columns = width(table) + 1, first_target = table.features + 1,
+              size = sums_size(table);
+  const Index stride = kBlock + kMostLanes, long_run = 2 * kMostBlocksPerChunk * kBlock;
+  Buffer<double> panel(stride * columns);
+  Buffer<Twofold> totals(table.rows > long_run ? size : 0, Twofold{});
+  std::fill_n(sums, size, 0.0);
+  std::atomic<Index> kept{0};
+  for (Index begin = 0; begin < table.rows; begin += kBlock) {
+    const Index count = smaller(kBlock, table.rows - begin);
+    parallel_for(divide_up(count, kPackRows), [&](Index part) {
+      const Index first = part * kPackRows;
+      kept +=
+          kernels().pack_block(table, {begin + first, begin + smaller(first + kPackRows, count)},
+                               shift, {panel.data() + first, kPackRows, stride});
+    });
+    parallel_for(divide_up(first_target, kStripe), [&](Index task) {
+      const Range rows{task * kStripe, smaller((task + 1) * kStripe, first_target)};
+      kernels().add_products({panel.data(), count, stride}, rows, columns, 1.0, sums, columns);
+    });
+    for (Index j = first_target; j < columns; ++j) {
+      kernels().add_products({&panel[j * stride], count, stride}, {0, 1}, 1, 1.0,
+                             sums + first_target * columns + j, 0);
+    }
+    const bool last = begin + count == table.rows;
+    for (Index e = 0; (last || (begin + count) % long_run == 0) && e < totals.size(); ++e) {
+      totals[e] = totals[e] + twofold(sums[e]);
+      sums[e] = last ? totals[e].hi : 0;
+    }
+  }
+  return kept;
+}
+
 double median(double a, double b, double c) {
   return std::max(std::min(a, b), std::min(std::max(a, b), c));
 }
@@ -86,6 +123,7 @@ double median(double a, double b, double c) {
 }  // namespace
 
 Index gram_pass(const Table& table, const double* shift, double* sums) {
+  if (table.features > kMostChunkedFeatures) return shared_gram_pass(table, shift, sums);
   const Index size = sums_size(table);
   const Chunks chunks(table, width(table) + 1, size / 2);
   // Sums of few chunks need no compensation, which saves a second matrix on wide data.
@@ -136,7 +174,7 @@ bool scan_pass(const Table& table, Extent* extents) {
 
 void residual_pass(const Table& table, const Twofold* params, bool gradient, Twofold* sums) {
   const Index size = table.targets * (table.features + 2);
-  Chunks(table, 2 * width(table) + 4, 12 * size)
+  Chunks(table, (has_low_parts(table) ? 2 : 1) * (width(table) + 1) + 2, 12 * size)
       .reduce(
           size, sums,
           [&](Range rows, Panel panel, Twofold* out) {
@@ -158,7 +196,7 @@ bool project_pass(const Table& table, const double* shift, const double* matrix,
   return finite;
 }
 
-void sample_shift(const Table& table, double* shift) {
+void sample_shift(const Table& table, bool prefer_zero, double* shift) {
   // Uneven steps, so that periodic data does not show the same phase nine times. Each three in a
   // row span the data.
   static constexpr double kPlaces[9] = {0.05, 0.41, 0.73, 0.17, 0.5, 0.83, 0.29, 0.61, 0.97};
@@ -184,7 +222,11 @@ void sample_shift(const Table& table, double* shift) {
         return read<decltype(element)>(column.data + rows[i] * column.stride);
       };
       const auto three = [&](int i) { return median(at(i), at(i + 1), at(i + 2)); };
-      return median(three(0), three(3), three(6));
+      const double middle = median(three(0), three(3), three(6));
+      if (!prefer_zero) return middle;
+      int far = 0;
+      for (int i = 0; i < 9; ++i) far += std::fabs(at(i) - middle) > std::fabs(middle) / 3;
+      return far >= 3 ? 0.0 : middle;
     });
   }
 }

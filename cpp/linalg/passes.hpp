@@ -17,7 +17,8 @@ bool project_pass(const Table& table, const double* shift, const double* matrix,
                   const double* offsets, Index count, double* out);
 
 // A value near the middle of each column, from a few rows that count. It is one of the column's
-// own values, so a constant column shifts to exact zeros.
-void sample_shift(const Table& table, double* shift);
+// own values, so a constant column shifts to exact zeros. With `prefer_zero`, it is 0 where that
+// is about as near, because subtracting 0 leaves no low parts to multiply.
+void sample_shift(const Table& table, bool prefer_zero, double* shift);
 
 }  // namespace linreg

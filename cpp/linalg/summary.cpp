@@ -103,7 +103,8 @@ bool Summary::assign_precisely(const Table& table, bool intercept) const {
   Buffer<double> scale(width + 1);
   weight_exponent() = exponent_for(extents[0].largest);
   scale[0] = times_power(1.0, -as_int(weight_exponent()));
-  if (intercept) sample_shift(table, &anchor(0));
+  // Over many rows, rounding errors average out by more than a rougher shift costs.
+  if (intercept) sample_shift(table, table.rows > 8192, &anchor(0));
   for (Index j = 0; j < width; ++j) {
     const Extent extent = extents[j + 1];
     exponent(j) = exponent_for(extent.largest);

@@ -6,7 +6,22 @@
 
 #include "runtime/index.hpp"
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace linreg {
+
+// As NumPy does for its arrays: faulting in a large matrix by small pages takes longer than filling
+// it.
+inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef __linux__
+  constexpr std::size_t kPage = 4096;
+  if (bytes < 1024 * kPage) return;
+  const std::size_t skipped = kPage - reinterpret_cast<std::uintptr_t>(start) % kPage;
+  madvise(static_cast<char*>(start) + skipped, bytes - skipped, MADV_HUGEPAGE);
+#endif
+}
 
 // Uninitialised work space, aligned for any vector type. Small sizes live on the stack, so a tiny
 // fit never calls the allocator.
@@ -16,6 +31,7 @@ class Buffer {
   explicit Buffer(Index size) : size_(size), data_(stack_) {
     if (size <= kOnStack) return;
     heap_.reset(new char[static_cast<std::size_t>(size) * sizeof(T) + kAlignment]);
+    prefer_huge_pages(heap_.get(), static_cast<std::size_t>(size) * sizeof(T));
     const auto misalignment = reinterpret_cast<std::uintptr_t>(heap_.get()) % kAlignment;
     data_ = reinterpret_cast<T*>(heap_.get() + kAlignment - misalignment);
   }

@@ -78,6 +78,9 @@ class Backend(Protocol):
     ) -> Array:
         """Per target, with r = y - params @ [1, x]: sum w r^2 and, if asked, sum w r [1, x]."""
 
+    def cross_products(self, x: Blocks, weights: Array, /) -> Array:
+        """Weighted products of [1, x] in an upper triangle, above one more row."""
+
     def project(
         self, x: Blocks, shift: Array, matrix: Array, offsets: Array, /
     ) -> tuple[Array, bool]:

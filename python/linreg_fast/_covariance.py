@@ -11,7 +11,7 @@ from ._backends import Backend
 from ._inputs import options
 from ._inputs.labels import read_groups
 from ._inputs.problem import Problem
-from ._records import Array
+from ._records import Array, Block
 from ._results.prediction import project
 from ._results.solution import Sandwich, Solution
 
@@ -40,6 +40,11 @@ class HAC:
         return f"HAC({self.lags})"
 
 
+def as_blocks(columns: Array) -> list[Block]:
+    """An array whose rows of data run along axis 1, as a backend takes it."""
+    return [Block(columns.T, None, 0.0)]
+
+
 def whitened_rows(
     backend: Backend, problem: Problem, solution: Solution, matrix: Array, offsets: Array
 ) -> Iterator[tuple[Array | slice, Any, Array, Array]]:
@@ -65,6 +70,8 @@ def whitened_rows(
         shares: Any = 1 / solution.n_obs
         if weights is not None:
             kept = np.flatnonzero(weights[rows])
+            if not kept.size:
+                continue
             rows = start + kept
             values = values if len(kept) == values.shape[1] else values[:, kept]
             shares = weights[rows] / solution.root_weight / solution.root_weight
@@ -72,26 +79,26 @@ def whitened_rows(
 
 
 class _Independent:
-    """Sums of outer products of the rows' scores."""
+    """Sums of outer products of the rows' scores: their whitened features times a factor."""
 
-    def __init__(self, size: int) -> None:
-        self.total = np.zeros((size, size))
+    def __init__(self, size: int, backend: Backend) -> None:
+        self.backend, self.total = backend, np.zeros((size, size))
 
-    def add(self, scores: Array, rows: Array | slice) -> None:
-        self.total += scores @ scores.T
+    def add(self, whitened: Array, factors: Array, rows: Array | slice) -> None:
+        self.total += self.backend.cross_products(as_blocks(whitened), np.square(factors))[1:-1, 1:]
 
     def result(self) -> Array:
-        return self.total
+        return np.triu(self.total) + np.triu(self.total, 1).T
 
 
 class _Clustered:
     def __init__(self, size: int, codes: Array, clusters: int) -> None:
         self.codes, self.sums = codes, np.zeros((size, clusters))
 
-    def add(self, scores: Array, rows: Array | slice) -> None:
+    def add(self, whitened: Array, factors: Array, rows: Array | slice) -> None:
         codes = self.codes[rows]
-        for sums, own in zip(self.sums, scores, strict=True):
-            np.add.at(sums, codes, own)
+        for sums, own in zip(self.sums, whitened, strict=True):
+            np.add.at(sums, codes, own * factors)
 
     def result(self) -> Array:
         return self.sums @ self.sums.T
@@ -101,20 +108,24 @@ class _Lagged(_Independent):
     """Bartlett's weights make this the sum of squares of all moving sums of lags + 1 scores, so the
     cost does not grow with the lags."""
 
-    def __init__(self, size: int, lags: int, rows: int) -> None:
-        super().__init__(size)
+    def __init__(self, size: int, backend: Backend, lags: int, rows: int) -> None:
+        super().__init__(size, backend)
         self.lags, self.length = lags, min(lags + 1, rows)
         self.recent = np.zeros((size, self.length))  # running totals, oldest first
 
-    def add(self, scores: Array, rows: Array | slice) -> None:
-        totals = np.hstack([self.recent, np.cumsum(scores, axis=1) + self.recent[:, -1:]])
-        super().add(totals[:, self.length :] - totals[:, : -self.length], rows)
+    def add(self, whitened: Array, factors: Array, rows: Array | slice) -> None:
+        totals = np.hstack(
+            [self.recent, np.cumsum(whitened * factors, axis=1) + self.recent[:, -1:]]
+        )
+        super().add(
+            totals[:, self.length :] - totals[:, : -self.length], np.ones(len(factors)), rows
+        )
         self.recent = totals[:, -self.length :]
 
     def result(self) -> Array:
         # Windows that run off the end. Any longer than the data hold all scores, which sum to 0.
         tails = self.recent[:, -1:] - self.recent
-        return np.asarray((self.total + tails @ tails.T) / (self.lags + 1))
+        return np.asarray((super().result() + tails @ tails.T) / (self.lags + 1))
 
 
 def with_sandwich(
@@ -140,11 +151,11 @@ def with_sandwich(
         kind, test_freedom = f"clustered ({clusters} clusters)", clusters - 1
         correction = clusters / (clusters - 1) * (n - 1) / max(freedom, 1)
     elif isinstance(cov, HAC):
-        sums = [_Lagged(size, cov.lags, n) for _ in range(targets)]
+        sums = [_Lagged(size, backend, cov.lags, n) for _ in range(targets)]
     else:
-        sums = [_Independent(size) for _ in range(targets)]
+        sums = [_Independent(size, backend) for _ in range(targets)]
         correction = n / max(freedom, 1) if cov == "HC1" else 1.0
-    if freedom <= 0 or not solution.record.factor.size:
+    if freedom <= 0 or size == 0 or not solution.record.factor.size:
         return solution._replace(
             sandwich=Sandwich(kind, np.full((targets, size, size), np.nan), test_freedom)
         )
@@ -157,9 +168,6 @@ def with_sandwich(
             free[free < LEAST_FREE_VARIANCE] = np.nan
             shares = shares / (free if cov == "HC3" else np.sqrt(free))
         for own, residual in zip(sums, residuals, strict=True):
-            scores = np.multiply(
-                whitened, shares * residual, out=whitened if targets == 1 else None
-            )
-            own.add(scores, rows)
+            own.add(whitened, shares * residual, rows)
     covariance = correction * np.array([own.result() for own in sums])
     return solution._replace(sandwich=Sandwich(kind, covariance, test_freedom))

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ._backends import Backend, choose_backend
+from ._backends import Backend, choose_backend, native
 from ._fit import SOLVED_PREFIX
 from ._inputs import options
 from ._inputs.problem import Problem, check_indexes, check_table, read_unchecked
 from ._many import fit_stack
 from ._records import DETAILS, NO_ROWS, REFUSED, Array
 from ._results.line import LineFit
+
+_fit_default_line = native.fit_default_line if native else lambda *_: None
 
 
 def fit_line(
@@ -36,6 +38,17 @@ def fit_line(
 
     The other arguments are those of `ols`.
     """
+    if (
+        backend is None
+        and weights is None
+        and intercept is True
+        and axis == -1
+        and missing == "raise"
+    ):
+        line: LineFit | None = _fit_default_line(x, y, LineFit)
+        if line is not None:
+            return line
+
     chosen = choose_backend(backend)
     if (
         axis == -1

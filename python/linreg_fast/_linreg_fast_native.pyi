@@ -2,6 +2,7 @@
 from typing import Any
 
 from ._records import Array, Blocks, ManyFits, Windows
+from ._results.line import LineFit
 
 name: str
 
@@ -41,6 +42,8 @@ def descend(
 def residual_sums(
     x: Blocks, y: Blocks, weights: Array | None, drop: bool, params: Array, gradient: bool, /
 ) -> Array: ...
+def cross_products(x: Blocks, weights: Array, /) -> Array: ...
+def fit_default_line(x: Any, y: Any, line_fit: type[LineFit], /) -> LineFit | None: ...
 def project(x: Blocks, shift: Array, matrix: Array, offsets: Array, /) -> tuple[Array, bool]: ...
 def fit_batch(
     x: Blocks, y: Blocks, weights: Array | None, drop: bool, fits: ManyFits, /

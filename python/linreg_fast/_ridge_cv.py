@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._backends import Backend, choose_backend
-from ._covariance import LEAST_FREE_VARIANCE, whitened_rows
+from ._covariance import LEAST_FREE_VARIANCE, as_blocks, whitened_rows
 from ._errors import warn
 from ._fit import fit_state
 from ._inputs import options
@@ -23,7 +23,7 @@ from ._records import Array
 from ._results.fit import RidgeCVFit
 from ._results.statistics import norms, square
 from ._solve import is_wide, solve_problem
-from ._spectral import graded_svd
+from ._spectral import graded_svd, quiet_blas
 
 
 class _Spectrum(NamedTuple):
@@ -40,22 +40,27 @@ class _Spectrum(NamedTuple):
 def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> _Spectrum:
     solution = solve_problem(backend, problem, np.zeros(1), intercept)
     record, rank, p = solution.record, solution.rank, solution.features
-    whitener = solution.whitener()[0][:rank]
-    factor = solution.whole_factor()
-    rotation, sizes = np.empty((0, 0)), np.empty(0)
-    if rank:
-        _, sizes, rotation = graded_svd(factor.T)
+    whitener, sizes, slopes = np.empty((0, p)), np.empty(0), np.empty((len(record.coef), 0))
+    with quiet_blas(p):
+        if rank:
+            factor = solution.whole_factor()
+            _, sizes, rotation = graded_svd(factor.T)
+            whitener, slopes = (
+                rotation.T @ solution.whitener()[0][:rank],
+                record.coef @ factor.T @ rotation,
+            )
     units = np.where(record.spread[p:] > 0, record.spread[p:], 1.0)
     to_units = (record.residual_rms / units)[:, None]
 
     def blocks() -> Iterable[tuple[Any, Array, Array]]:
         for _, shares, whitened, residuals in whitened_rows(
-            backend, problem, solution, rotation.T @ whitener, np.zeros(rank)
+            backend, problem, solution, whitener, np.zeros(rank)
         ):
             yield shares, whitened, residuals * to_units
 
-    slopes = record.coef @ factor.T @ rotation / units[:, None]
-    return _Spectrum(sizes * solution.root_weight, slopes, units, solution.n_obs, blocks)
+    return _Spectrum(
+        sizes * solution.root_weight, slopes / units[:, None], units, solution.n_obs, blocks
+    )
 
 
 def _wide_spectrum(problem: Problem, intercept: bool) -> _Spectrum:
@@ -71,23 +76,34 @@ def _wide_spectrum(problem: Problem, intercept: bool) -> _Spectrum:
     return _Spectrum(sizes * data.root_weight, slopes, units, data.rows, lambda: [block])
 
 
-def _relative_errors(spectrum: _Spectrum, alphas: Array, intercept: bool) -> Array:
+def _relative_errors(
+    backend: Backend, spectrum: _Spectrum, alphas: Array, intercept: bool
+) -> Array:
     """Weighted mean squared leave-one-out errors in each target's unit: (targets, alphas)."""
     with np.errstate(divide="ignore"):
         damping = 1 / (1 + square(spectrum.sizes / np.sqrt(alphas)[:, None]))
+
+    def multiply(matrix: Array, columns: Array) -> Array:
+        # Not by BLAS, whose idle threads would spin against the backend's.
+        if not columns.size:
+            return matrix @ columns
+        return backend.project(
+            as_blocks(columns), np.zeros(len(columns)), matrix, np.zeros(len(matrix))
+        )[0]
+
     errors = np.zeros((len(spectrum.slopes), len(alphas)))
     for shares, whitened, residuals in spectrum.blocks():
         squares = np.square(whitened)
         free = 1 - shares * (squares.sum(axis=0) + intercept)
         exact = free < LEAST_FREE_VARIANCE
         free[exact] = residuals[:, exact] = 0
-        scale = damping @ squares
+        scale = multiply(damping, squares)
         scale *= shares
         scale += free
         with np.errstate(divide="ignore", invalid="ignore"):
             np.divide(np.sqrt(shares), scale, out=scale)
             for target, slopes in enumerate(spectrum.slopes):
-                left_out = (damping * slopes) @ whitened
+                left_out = multiply(damping * slopes, whitened)
                 left_out += residuals[target]
                 left_out *= scale
                 errors[target] += np.einsum("ij,ij->i", left_out, left_out)
@@ -154,7 +170,7 @@ def search_alphas(
 
     errors, best = np.empty((problem.y.width, len(grid))), np.empty(problem.y.width)
     for (targets, _), spectrum in zip(parts, spectra, strict=True):
-        relative = _relative_errors(spectrum, grid, intercept)
+        relative = _relative_errors(backend, spectrum, grid, intercept)
         best[targets] = grid[relative.argmin(axis=1)]
         errors[targets] = square(np.sqrt(relative) * spectrum.units[:, None])
     if shared:

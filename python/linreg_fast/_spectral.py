@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeVar
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
+import threadpoolctl
 
 from ._records import Array
 from ._results.solution import Solution
@@ -18,6 +22,30 @@ T = TypeVar("T")
 def interruptibly(size: float, compute: Callable[[], T]) -> T:
     """Run a LAPACK call of about `size` multiply-adds. If it is long, Ctrl-C need not wait for it."""
     return in_background([compute])[0] if size > 1e9 else compute()
+
+
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # so that its own BLAS is found too
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+_limiting_blas = threading.Lock()
+
+
+@contextlib.contextmanager
+def quiet_blas(size: int) -> Iterator[None]:
+    """Keep small factorisations on one thread. Once woken, BLAS's others spin for a tenth of a
+    second, and halve the speed of the backend's passes."""
+    if not 32 < size <= 256 or not _limiting_blas.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _limiting_blas.release()
 
 
 def graded_qr(matrix: Array) -> tuple[Array, Array, Array]:

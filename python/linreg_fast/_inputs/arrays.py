@@ -28,7 +28,7 @@ def refuse_unreadable(data: Any, name: str) -> None:
 
 def _read_typed(array: Array, name: str) -> Block:
     kind = array.dtype.kind
-    if not array.dtype.isnative:
+    if array.dtype.byteorder in "<>":  # also when it spells out the native order
         array = array.astype(array.dtype.newbyteorder("="))
     if kind == "f" and array.itemsize > 8:
         with np.errstate(over="ignore", invalid="ignore"):

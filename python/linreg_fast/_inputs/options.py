@@ -49,7 +49,12 @@ def number(name: str, value: Any, *, positive: bool = False) -> float:
 
 
 def finite_array(name: str, value: Any) -> Array:
-    values = np.array(read_array(value, name).values, np.float64)
+    if type(value) is float or (
+        type(value) in (list, tuple) and {*map(type, value)} <= {int, float}
+    ):
+        values = np.array(value, np.float64)
+    else:
+        values = np.array(read_array(value, name).values, np.float64)
     if not np.isfinite(values).all():
         raise ValueError(f"{name} has a missing (NaN) or infinite value")
     return values

@@ -25,7 +25,7 @@ class lazy(Generic[T]):
         if instance is None:
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._name] = self._compute(instance)
-        if type(value) is np.ndarray:
+        if type(value) is np.ndarray and type(value.base) is not bytes:
             value.setflags(False)
         return value
 
@@ -33,11 +33,12 @@ class lazy(Generic[T]):
 class Result:
     """Holds one tuple of state, from which every attribute is derived."""
 
+    __slots__ = ("__dict__", "__weakref__", "_state")
     _state: tuple[Any, ...]
     _shown: tuple[str, ...] = ()
 
     def __init__(self, *state: Any) -> None:
-        self.__dict__["_state"] = state
+        _set_state(self, state)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), self._state
@@ -51,6 +52,9 @@ class Result:
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_brief(getattr(self, name))}" for name in self._shown)
         return f"{type(self).__name__}({fields})"
+
+
+_set_state = Result.__dict__["_state"].__set__
 
 
 def _brief(value: Any) -> str:

@@ -59,7 +59,7 @@ class Fit(Result):
         """The slopes: shape (p,), or (k, p) for k targets."""
         source, features, shape = self._state[:3]
         if type(source) is bytes and not shape:
-            return np.frombuffer(source, np.float64, features, 32)  # as solution_record, but faster
+            return np.frombuffer(source, None, features, 32)  # as solution_record, but faster
         return self._per_target(lambda part: part.record.coef)  # type: ignore[no-any-return]
 
     @lazy

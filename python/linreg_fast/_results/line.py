@@ -15,7 +15,7 @@ from .base import Result, lazy, plain
 from .members import Members
 from .solution import Solution
 
-_double_at = struct.Struct("d").unpack_from
+_COEFFICIENTS = struct.Struct("2d")
 
 
 class LineFit(Result):
@@ -27,6 +27,21 @@ class LineFit(Result):
     # The state: the bytes of a SolutionRecord, or (slope, intercept, Members, fitted axis); whether
     # there is an intercept; backend; whether missing values were dropped.
     _shown = ("slope", "intercept", "r2", "n_obs", "backend")
+    __slots__ = {  # noqa: RUF023
+        "slope": "The change in y per unit of x.",
+        "intercept": "The fitted value at x = 0; 0 with `intercept=False`.",
+    }
+    slope: Any
+    intercept: Any
+
+    def __init__(self, source: Any, *state: Any) -> None:
+        # The native fit_default_line does the same for a single line.
+        super().__init__(source, *state)
+        values = _COEFFICIENTS.unpack_from(source, 32) if type(source) is bytes else source
+        if type(source) is not bytes:
+            values[0].flags.writeable = values[1].flags.writeable = False
+        object.__setattr__(self, "slope", values[0])
+        object.__setattr__(self, "intercept", values[1])
 
     @lazy
     def _members(self) -> Members:
@@ -44,24 +59,6 @@ class LineFit(Result):
         ]
         details += [solution.root_weight, centre, record.centre_low[0], record.centre[1]]
         return Members(np.array(details), np.array(solution.n_obs), 1, intercept)
-
-    @property
-    def slope(self) -> Any:
-        """The change in y per unit of x."""
-        source = self._state[0]
-        return _double_at(source, 32)[0] if type(source) is bytes else self._arrays[0]
-
-    @property
-    def intercept(self) -> Any:
-        """The fitted value at x = 0; 0 with `intercept=False`."""
-        source = self._state[0]
-        return _double_at(source, 40)[0] if type(source) is bytes else self._arrays[1]
-
-    @lazy
-    def _arrays(self) -> tuple[Array, Array]:
-        slope, intercept = self._state[0][:2]
-        slope.flags.writeable = intercept.flags.writeable = False
-        return slope, intercept
 
     @lazy
     def slope_stderr(self) -> Any:

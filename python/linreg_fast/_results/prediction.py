@@ -34,7 +34,7 @@ def project(
     offsets: Array,
 ) -> tuple[Array, bool]:
     """matrix @ (row - centre) + offsets, with a column per row, and whether all is finite."""
-    return backend.project(blocks, centre, matrix, offsets - matrix @ centre_low)
+    return backend.project(blocks, centre, matrix, offsets - np.einsum("ij,j", matrix, centre_low))
 
 
 def predict(

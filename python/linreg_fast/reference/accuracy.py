@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .compiler import compiled
+from .compiler import inlined
 
 SUM_ERROR = 1e-15
 PROMISE = 1e-12
@@ -31,12 +31,12 @@ class Evidence(NamedTuple):
     residual_squares: float
 
 
-@compiled
+@inlined
 def in_range(square: float) -> bool:
     return 1e-100 < square < 1e100
 
 
-@compiled
+@inlined
 def judge(evidence: Evidence, needs_residuals: bool) -> int:
     error = SUM_ERROR * evidence.sensitivity
     if not (evidence.noise * evidence.sensitivity < 0.25 and error <= MOST_REFINABLE_ERROR):

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .._records import Array, Block, Blocks, ManyFits, Windows
-from . import descent, labels, least_squares, members, residuals, rolling, summary
-from .calls import NO_ORDER, call, make_table, run, run_tasks
+from .._records import Array, Blocks, ManyFits, Windows
+from . import descent, labels, least_squares, members, moments, residuals, rolling, summary
+from .calls import NO_ORDER, call, make_table, plain_table, run, run_tasks
 from .table import Table
 
 name = "numba"
 
-_EPSILONS = {np.dtype(np.float64): 2.0**-52, np.dtype(np.float32): 2.0**-23}
 _MOST_PLAIN_FEATURES = 32
 _VALUES_PER_TASK = 2**18
 
@@ -35,38 +34,30 @@ def _own(array: Array, dtype: Any = np.float64) -> Array:
 def _fit_table(
     table: Table, rows: int, alphas: Array, intercept: bool, penalize_intercept: bool
 ) -> bytes:
-    record: Array = run(
-        _work(table, rows),
-        table.stop,
-        least_squares.fit,
-        table,
-        0,
-        rows,
-        alphas,
-        intercept,
-        penalize_intercept,
-    )
+    # The steps of least_squares.fit, called apart so that the last is compiled only when needed.
+    work, arguments = _work(table, rows), (table, 0, rows, alphas, intercept, penalize_intercept)
+    record: Array = run(work, table.stop, least_squares.fit_plainly, *arguments)
+    if not record.size:
+        record = run(work, table.stop, least_squares.fit_precisely, *arguments)
     return record.tobytes()
 
 
-def fit_plain(x: Any, y: Any, weights: Any, alpha: float, intercept: bool, /) -> bytes | None:
-    blocks = []
-    for array in x, y:
-        if (
-            type(array) is not np.ndarray
-            or array.dtype not in _EPSILONS
-            or array.ndim not in (1, 2)
-            or not array.size
-        ):
-            return None
-        blocks.append(
-            [Block(array[:, None] if array.ndim == 1 else array, None, _EPSILONS[array.dtype])]
-        )
-    if weights is not None or len(x) != len(y) or x.size > _MOST_PLAIN_FEATURES * len(x):
-        return None
-    return _fit_table(
-        make_table(blocks[0], blocks[1], None, False), len(x), np.array([alpha]), intercept, False
+def _is_plain(array: Any) -> bool:
+    return (
+        type(array) is np.ndarray
+        and array.dtype == np.float64
+        and 0 < array.ndim < 3
+        and array.size > 0
     )
+
+
+def fit_plain(x: Any, y: Any, weights: Any, alpha: float, intercept: bool, /) -> bytes | None:
+    if not (weights is None and _is_plain(x) and _is_plain(y) and len(x) == len(y)):
+        return None
+    table = plain_table(x if x.ndim == 2 else x[:, None], y if y.ndim == 2 else y[:, None])
+    if table.features > _MOST_PLAIN_FEATURES:
+        return None
+    return _fit_table(table, len(x), np.array([alpha]), intercept, False)
 
 
 def fit(
@@ -179,6 +170,12 @@ def residual_sums(
             gradient,
         ).real
     )
+
+
+def cross_products(x: Blocks, weights: Array, /) -> Array:
+    table, rows = make_table(x, [], weights, False), len(weights)
+    shift = np.zeros(table.features)
+    return run(_work(table, rows), table.stop, moments.gram, table, 0, rows, shift, False).sums  # type: ignore[no-any-return]
 
 
 def project(x: Blocks, shift: Array, matrix: Array, offsets: Array, /) -> tuple[Array, bool]:

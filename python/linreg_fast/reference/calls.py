@@ -11,6 +11,7 @@ import numpy as np
 from numba import types
 
 from .._inputs.columns import join_blocks
+from .._inputs.exact import EPSILON
 from .._records import Array, Block, Blocks
 from .._threads import get_threads, in_background
 from .table import Table
@@ -81,6 +82,27 @@ def make_table(
     )
 
 
+def plain_table(x: Array, y: Array) -> Table:
+    """make_table for two float64 matrices, in a fraction of the time."""
+    p, k = x.shape[1], y.shape[1]
+    epsilon, stop = np.array([EPSILON] * (p + k)), np.zeros(1, bool)
+    return Table(
+        x,
+        NO_MATRIX32,
+        NO_MATRIX,
+        y,
+        NO_MATRIX32,
+        NO_MATRIX,
+        NO_WEIGHTS,
+        epsilon,
+        NO_ORDER,
+        stop,
+        p,
+        k,
+        False,
+    )
+
+
 _entry_points: dict[Any, Callable[..., Any]] = {}
 
 
@@ -103,8 +125,9 @@ def run_tasks(work: float, stop: Array, tasks: Sequence[Callable[[], Any]]) -> l
         return [task() for task in tasks]
     try:
         return in_background(tasks, get_threads())
-    finally:
+    except BaseException:
         stop[0] = True
+        raise
 
 
 def run(work: float, stop: Array, function: Any, *arguments: Any) -> Any:

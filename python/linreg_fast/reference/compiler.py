@@ -15,12 +15,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 _HERE = Path(__file__).parent
 _SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.parent / "_records.py"]
 _DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+# What is left unsaid is inherited from the caller, and a user's fastmath would break double-double.
+_SETTINGS = {
+    "fastmath": False,
+    "forceinline": False,
+    "_nrt": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def compiled_with(*signatures: Any, **options: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         function.__qualname__ += f"_{_DIGEST:08x}"
-        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+        settings = _SETTINGS | options
         try:
             return numba.njit(*signatures, cache=True, **settings)(function)  # type: ignore[no-any-return]
         except RuntimeError:  # no folder is writable
@@ -29,6 +38,10 @@ def compiled_with(*signatures: Any, **options: Any) -> Callable[[F], F]:
     return decorate
 
 
-compiled = compiled_with()
-# For loops whose sums may be reordered into vectors. That would break error-free transforms.
-vectorized = compiled_with(fastmath={"reassoc", "contract"})
+allocating = compiled_with()
+# For functions that create no array. Counting references to their arguments would cost more than
+# their arithmetic.
+compiled = compiled_with(_nrt=False)
+inlined = compiled_with(_nrt=False, forceinline=True)
+# For loops whose own sums may be reordered into vectors. What they call keeps its exact order.
+vectorized = compiled_with(_nrt=False, fastmath={"reassoc", "contract"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._records import Array
-from .compiler import compiled, vectorized
+from .compiler import allocating, vectorized
 
 
 @vectorized
@@ -16,7 +16,7 @@ def _slope(hessian: Array, pull: Array, params: Array, j: int) -> float:
     return slope
 
 
-@compiled
+@allocating
 def descend(
     hessian: Array,
     pull: Array,

@@ -11,7 +11,7 @@ from numba.extending import overload
 from .._records import SOLVED, Array
 from . import least_squares
 from .calls import TABLE
-from .compiler import compiled, compiled_with
+from .compiler import allocating, compiled_with
 from .line import fit_line_plainly
 from .table import Table
 
@@ -40,13 +40,13 @@ def _epsilon(array: Array) -> float:
     return _precision_of(array.dtype)
 
 
-@overload(_epsilon)  # type: ignore[untyped-decorator]
-def _compiled_epsilon(array):  # type: ignore[no-untyped-def]  # Numba matches the two signatures
+@overload(_epsilon, strict=False)  # type: ignore[untyped-decorator]
+def _compiled_epsilon(array: Any) -> Any:
     epsilon = _precision_of(array.dtype.name)
     return lambda array: epsilon
 
 
-@compiled
+@allocating
 def _widened(array: Array) -> tuple[Array, Array, float]:
     """A matrix of float64 values, what they round off large integers, and their epsilon."""
     matrix = np.atleast_2d(array.T).T
@@ -107,16 +107,14 @@ def _fit(
             y.shape[1],
             np.bool_(False),
         )
-        record = least_squares.fit(
-            table, np.int64(0), n, np.full(1, alpha), intercept, np.bool_(False)
-        )
+        record = least_squares.fit(table, np.int64(0), n, np.full(1, alpha), intercept)
         if record[0] == SOLVED:
             solution = least_squares.solution_record(record, p, y.shape[1])
             return Plane(solution.coef[0].copy(), solution.intercept[0], True)
     return Plane(np.full(p, np.nan), np.nan, False)
 
 
-@compiled
+@allocating
 def ridge(X: Array, y: Array, alpha: float = 1.0, intercept: bool = True) -> Plane:
     """Ridge regression of y, (n,), on X, (n, p) or (n,)."""
     x, x_low, x_epsilon = _widened(X)
@@ -124,13 +122,13 @@ def ridge(X: Array, y: Array, alpha: float = 1.0, intercept: bool = True) -> Pla
     return _fit(x, x_low, x_epsilon, values, low, epsilon, float(alpha), intercept)
 
 
-@compiled
+@allocating
 def ols(X: Array, y: Array, intercept: bool = True) -> Plane:
     """Least squares of y, (n,), on X, (n, p) or (n,)."""
     return ridge(X, y, 0.0, intercept)
 
 
-@compiled
+@allocating
 def fit_line(x: Array, y: Array, intercept: bool = True) -> Line:
     """The line through the points of two 1-D arrays."""
     if len(x) == len(y) > 0 and _fits_float64(x) and _fits_float64(y):
@@ -141,6 +139,6 @@ def fit_line(x: Array, y: Array, intercept: bool = True) -> Line:
     return Line(plane.coef[0], plane.intercept, plane.ok)
 
 
-@compiled
+@allocating
 def _fits_float64(array: Array) -> bool:
     return _epsilon(array) > 0 or max(float(array.max()), -float(array.min())) < 2.0**53

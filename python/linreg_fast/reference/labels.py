@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._records import Array
-from .compiler import compiled
+from .compiler import allocating, compiled
 
 
 @compiled
@@ -26,7 +26,7 @@ def _find_slot(keys: Array, row: int, slots: Array, first_rows: Array) -> int:
     return slot
 
 
-@compiled
+@allocating
 def number_labels(keys: Array) -> tuple[Array, Array]:
     codes, first_rows = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     slots, count = np.full(64, -1), 0
@@ -43,7 +43,7 @@ def number_labels(keys: Array) -> tuple[Array, Array]:
     return codes, first_rows[:count].copy()
 
 
-@compiled
+@allocating
 def order_rows(codes: Array, ranks: Array) -> tuple[Array, Array]:
     order, bounds = np.empty(len(codes), np.int64), np.zeros(len(ranks) + 1, np.int64)
     for code in codes:

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _records
 from .._records import NO_ROWS, REFUSED, Array, SolutionRecord, SummaryRecord
 from .accuracy import ACCURATE, UNUSABLE
-from .compiler import compiled
+from .compiler import allocating, compiled
 from .moments import sound, take_moments
 from .plain import refine, solve_plainly
 from .precise import sharing_alpha, solve_precisely
@@ -23,7 +23,7 @@ from .summary import (
 from .table import Table
 
 solution_size = compiled(_records.solution_size)
-solution_record = compiled(_records.solution_record)
+solution_record = allocating(_records.solution_record)
 
 # Below this many multiply-adds, double-double costs no more than trying anything else.
 _TINY_WORK = 20_000
@@ -34,18 +34,21 @@ def _is_tiny(table: Table, rows: int) -> bool:
     return rows * (table.features + 2) * (table.features + table.targets + 1) <= _TINY_WORK
 
 
-@compiled
-def _fit_plainly(
-    table: Table, begin: int, end: int, alphas: Array, intercept: bool, out: SolutionRecord
-) -> bool:
-    """Steps 1 and 2: float64, refined once if that is needed and will do."""
+@allocating
+def fit_plainly(
+    table: Table, begin: int, end: int, alphas: Array, intercept: bool, penalize_intercept: bool
+) -> Array:
+    """Steps 1 and 2: float64, refined once if that is needed. Empty if they are not enough."""
     p, k = table.features, table.targets
+    record = np.zeros(solution_size(p, k))
+    if intercept and penalize_intercept:
+        return record[:0]
     moments = take_moments(table, begin, end, intercept)
     if not sound(moments):
-        return False
+        return record[:0]
     # Refinement costs a pass per target, so many targets are cheaper in double-double.
     may_refine = not _is_tiny(table, end - begin) and len(alphas) == 1 and k <= 1 + p // 4
-    first = np.int64(0)
+    out, first = solution_record(record, p, k), np.int64(0)
     while first < k:
         alpha, count = sharing_alpha(alphas, first, k)
         factor = np.empty((p, p + count))
@@ -54,13 +57,13 @@ def _fit_plainly(
         )
         if verdict != ACCURATE:
             if verdict == UNUSABLE or not may_refine:
-                return False
+                return record[:0]
             refine(table, begin, end, moments, factor, alpha, out)
         first += count
-    return True
+    return record
 
 
-@compiled
+@allocating
 def _summarize_plainly(
     table: Table, begin: int, end: int, intercept: bool, summary: SummaryRecord
 ) -> bool:
@@ -103,7 +106,7 @@ def _means_suffice(summary: SummaryRecord, alphas: Array) -> bool:
     return True
 
 
-@compiled
+@allocating
 def _measure_tiny_residuals(
     table: Table, begin: int, end: int, params: Array, out: SolutionRecord
 ) -> None:
@@ -123,18 +126,15 @@ def _measure_tiny_residuals(
             out.residual_rms[t] = rms if rms > 1e-22 * out.spread[p + t] else 0.0
 
 
-@compiled
-def fit(
+@allocating
+def fit_precisely(
     table: Table, begin: int, end: int, alphas: Array, intercept: bool, penalize_intercept: bool
 ) -> Array:
-    """A flat SolutionRecord for the table's positions from `begin` to `end`."""
+    """Step 3: a summary and its solution in double-double."""
     p, k = table.features, table.targets
     record = np.zeros(solution_size(p, k))
     out = solution_record(record, p, k)
     penalized = intercept and penalize_intercept
-    if not penalized and _fit_plainly(table, begin, end, alphas, intercept, out):
-        return record
-
     summary = summary_record(np.zeros(summary_size(p, k)), p, k)
     if not (
         penalized
@@ -151,7 +151,18 @@ def fit(
     return record
 
 
-@compiled
+@allocating
+def fit(table: Table, begin: int, end: int, alphas: Array, intercept: bool) -> Array:
+    """A flat SolutionRecord for the table's positions from `begin` to `end`."""
+    record = fit_plainly(table, begin, end, alphas, intercept, np.bool_(False))
+    return (
+        record
+        if record.size
+        else fit_precisely(table, begin, end, alphas, intercept, np.bool_(False))
+    )
+
+
+@allocating
 def summarize(table: Table, rows: int, intercept: bool) -> tuple[Array, bool]:
     """A flat SummaryRecord for a later solve or merge, and False on a value to refuse."""
     data = np.zeros(summary_size(table.features, table.targets))
@@ -161,7 +172,7 @@ def summarize(table: Table, rows: int, intercept: bool) -> tuple[Array, bool]:
     )
 
 
-@compiled
+@allocating
 def solve(data: Array, features: int, targets: int, alphas: Array, stop: Array) -> Array:
     record = np.zeros(solution_size(features, targets))
     summary = summary_record(data, features, targets)

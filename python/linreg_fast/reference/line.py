@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._records import Array
 from .accuracy import ACCURATE, Evidence, in_range, judge
-from .compiler import compiled, compiled_with, vectorized
+from .compiler import compiled, inlined, vectorized
 from .table import BLOCK_ROWS
 from .twofold import two_sum
 
@@ -24,7 +24,7 @@ def _block_sums(
     return sx, sy, sxx, sxy, syy
 
 
-@compiled_with(fastmath=False)
+@inlined
 def _difference(value: float, shift: float) -> float:
     """Compiled apart, so that the freedom to reorder the sums does not reach this subtraction."""
     return value - shift

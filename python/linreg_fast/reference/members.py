@@ -23,7 +23,7 @@ from .._records import (
     SolutionRecord,
 )
 from .cholesky import substitute_forward
-from .compiler import compiled
+from .compiler import allocating, compiled
 from .least_squares import fit, solution_record
 from .table import Table
 
@@ -45,7 +45,7 @@ def _whitened_norm(factor: Array, vector: Array, norm: float) -> float:
     return norm
 
 
-@compiled
+@allocating
 def store_member(solution: SolutionRecord, fits: ManyFits, slot: int) -> None:
     p, rows = fits.coef.shape[1], int(solution.header[1])
     if solution.header[0] != SOLVED or rows < fits.min_rows:
@@ -75,12 +75,12 @@ def store_member(solution: SolutionRecord, fits: ManyFits, slot: int) -> None:
         details[CENTRE_VALUE] = solution.centre[p]
 
 
-@compiled
+@allocating
 def fit_members(table: Table, bounds: Array, first_slot: int, fits: ManyFits) -> bool:
     """Member i has the positions from bounds[i] to bounds[i + 1]. False on a value to refuse."""
     alphas = np.full(1, fits.alpha)
     for i in range(len(bounds) - 1):
-        record = fit(table, bounds[i], bounds[i + 1], alphas, fits.intercept, np.bool_(False))
+        record = fit(table, bounds[i], bounds[i + 1], alphas, fits.intercept)
         if record[0] == REFUSED or table.stop[0]:
             return False
         store_member(solution_record(record, table.features, table.targets), fits, first_slot + i)

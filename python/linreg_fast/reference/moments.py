@@ -8,7 +8,7 @@ import numpy as np
 
 from .._records import Array
 from .accuracy import MOST_CANCELLATION, in_range
-from .compiler import compiled, vectorized
+from .compiler import allocating, inlined, vectorized
 from .table import BLOCK_ROWS, Table, pack, sample_shift
 
 # From this many columns on, BLAS multiplies a panel faster than a plain loop.
@@ -25,28 +25,28 @@ class Moments(NamedTuple):
     intercept: bool
 
 
-@compiled
+@inlined
 def offset(moments: Moments, j: int) -> float:
     return moments.sums[0, j + 1] / moments.sums[0, 0] if moments.intercept else 0.0
 
 
-@compiled
+@inlined
 def raw_square(moments: Moments, j: int) -> float:
     return moments.sums[min(j + 1, len(moments.sums) - 1), j + 1]
 
 
-@compiled
+@inlined
 def square(moments: Moments, j: int) -> float:
     return raw_square(moments, j) - moments.sums[0, j + 1] * offset(moments, j)
 
 
-@compiled
+@inlined
 def product(moments: Moments, i: int, j: int) -> float:
     """The centred product of feature i and column j >= i."""
     return moments.sums[i + 1, j + 1] - moments.sums[0, i + 1] * offset(moments, j)
 
 
-@compiled
+@inlined
 def sound(moments: Moments) -> bool:
     """False if a sum overflowed, underflowed or met a value to refuse."""
     fine = in_range(moments.sums[0, 0])
@@ -56,14 +56,14 @@ def sound(moments: Moments) -> bool:
 
 
 @vectorized
-def dot(panel: Array, i: int, j: int) -> float:
+def dot(a: Array, b: Array) -> float:
     total = 0.0
-    for r in range(panel.shape[1]):
-        total += panel[i, r] * panel[j, r]
+    for r in range(len(a)):
+        total += a[r] * b[r]
     return total
 
 
-@compiled
+@inlined
 def add_compensated(sums: Array, carries: Array, i: int, j: int, term: float) -> None:
     """Kahan summation: `carries` holds what earlier additions rounded away."""
     corrected = term + carries[i, j]
@@ -72,7 +72,7 @@ def add_compensated(sums: Array, carries: Array, i: int, j: int, term: float) ->
     sums[i, j] = total
 
 
-@compiled
+@allocating
 def gram(table: Table, begin: int, end: int, shift: Array, intercept: bool) -> Moments:
     first_target, columns = table.features + 1, len(shift) + 1
     sums, carries = np.zeros((first_target + 1, columns)), np.zeros((first_target + 1, columns))
@@ -81,7 +81,7 @@ def gram(table: Table, begin: int, end: int, shift: Array, intercept: bool) -> M
     for start in range(begin, end, BLOCK_ROWS):
         if table.stop[0]:
             break
-        kept += pack(table, start, min(start + BLOCK_ROWS, end), shift, panel)
+        kept += pack(table, start, min(start + BLOCK_ROWS, end), shift, panel, panel)
         if table.weights.size or table.drop_missing:
             for r in range(panel.shape[1]):
                 panel[0, r] = np.sqrt(panel[0, r])
@@ -91,14 +91,14 @@ def gram(table: Table, begin: int, end: int, shift: Array, intercept: bool) -> M
         products = panel[:first_target] @ panel.T if columns >= _BLAS_COLUMNS else sums
         for i in range(first_target):
             for j in range(i, columns):
-                term = products[i, j] if columns >= _BLAS_COLUMNS else dot(panel, i, j)
+                term = products[i, j] if columns >= _BLAS_COLUMNS else dot(panel[i], panel[j])
                 add_compensated(sums, carries, i, j, term)
         for j in range(first_target, columns):
-            add_compensated(sums, carries, first_target, j, dot(panel, j, j))
+            add_compensated(sums, carries, first_target, j, dot(panel[j], panel[j]))
     return Moments(sums, shift, kept, intercept)
 
 
-@compiled
+@allocating
 def take_moments(table: Table, begin: int, end: int, intercept: bool) -> Moments:
     shift = np.zeros(table.features + table.targets)
     if intercept:

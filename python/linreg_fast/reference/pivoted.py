@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._records import Array, SummaryRecord
-from .compiler import compiled
+from .compiler import allocating, compiled
 from .summary import mean_of, square_of
 from .twofold import Twofold, add, add_product, divide, multiply, times_power, twofold
 
@@ -39,7 +39,7 @@ def _entry(summary: SummaryRecord, factor: PivotedFactor, first: int, i: int, j:
     return times_power(entry, -factor.exponent[i] - factor.exponent[j])
 
 
-@compiled
+@allocating
 def _prepare(summary: SummaryRecord, first: int, count: int, alpha: float) -> PivotedFactor:
     p = len(summary.products) - 1
     n = p + count
@@ -111,7 +111,7 @@ def _eliminate(summary: SummaryRecord, factor: PivotedFactor, first: int, rank: 
         factor.remainder[j] = add_product(factor.remainder[j], -product, row[j])
 
 
-@compiled
+@allocating
 def factorize(
     summary: SummaryRecord, first: int, count: int, alpha: float, stop: Array
 ) -> tuple[PivotedFactor, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from .._records import SOLVED, Array, SolutionRecord
 from . import cholesky
 from .accuracy import ACCURATE, UNUSABLE, Evidence, judge
-from .compiler import compiled
+from .compiler import allocating, compiled
 from .moments import Moments, offset, product, raw_square, square
 from .residuals import residual_sums
 from .table import Table
@@ -103,7 +103,7 @@ def _intercept(out: SolutionRecord, target: int, params: Array) -> Twofold:
     return value
 
 
-@compiled
+@allocating
 def refine(
     table: Table,
     begin: int,

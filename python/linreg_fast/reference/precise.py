@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._records import DEPENDENT, NO_ROWS, SOLVED, Array, SolutionRecord, SummaryRecord
-from .compiler import compiled
+from .compiler import allocating, compiled
 from .pivoted import PivotedFactor, factorize, regress, substitute_back
 from .summary import mean_of, square_of
 from .twofold import Twofold, add, add_product, divide, multiply, times_power, twofold
@@ -35,7 +35,7 @@ def _dot(a: Array, b: Array) -> Twofold:
     return total
 
 
-@compiled
+@allocating
 def _describe_factor(
     summary: SummaryRecord, factor: PivotedFactor, rank: int, out: SolutionRecord
 ) -> None:
@@ -64,7 +64,7 @@ def _describe_factor(
             out.factor[i, position] = entry
 
 
-@compiled
+@allocating
 def _solve_target(
     summary: SummaryRecord,
     factor: PivotedFactor,
@@ -124,7 +124,7 @@ def _solve_target(
     )
 
 
-@compiled
+@allocating
 def solve_precisely(
     summary: SummaryRecord,
     alphas: Array,

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._records import PENDING, Array, ManyFits, Windows
 from .accuracy import ACCURATE
-from .compiler import compiled
+from .compiler import allocating, compiled, inlined
 from .least_squares import solution_record, solution_size
 from .members import mark_undetermined, store_member
 from .moments import Moments, add_compensated, sound
@@ -21,7 +21,7 @@ from .summary import assign_row, copy_into, merge, summary_record, summary_size
 from .table import Table, read_row, source_row
 
 
-@compiled
+@inlined
 def window_start(table: Table, windows: Windows, earliest: int, row: int) -> int:
     """The first position of the window that ends at `row`, given one known not to lie after it."""
     start, end = max(earliest, row - windows.rows + 1), source_row(table, row)
@@ -64,7 +64,7 @@ def _add_row(
             add_compensated(sums, carries, i + 1, j + 1, weight * values[i] * values[j])
 
 
-@compiled
+@allocating
 def _fit_windows(
     table: Table, windows: Windows, begin: int, end: int, room: int, fits: ManyFits
 ) -> bool:
@@ -127,7 +127,7 @@ def _fit_windows(
     return True
 
 
-@compiled
+@allocating
 def _merge_row(
     table: Table, position: int, intercept: bool, running: Array, single: Array, row: Array
 ) -> None:
@@ -144,7 +144,7 @@ def _merge_row(
         merge(running, single, table.features, table.targets)
 
 
-@compiled
+@allocating
 def _fit_pending(
     table: Table, windows: Windows, begin: int, end: int, room: int, fits: ManyFits
 ) -> None:
@@ -180,7 +180,7 @@ def _fit_pending(
         store_member(solution, fits, slot)
 
 
-@compiled
+@allocating
 def fit_rolling(table: Table, windows: Windows, bounds: Array, fits: ManyFits) -> bool:
     """Group g has the positions from bounds[g] to bounds[g + 1]. False on a value to refuse."""
     for g in range(len(bounds) - 1):

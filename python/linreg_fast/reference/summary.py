@@ -9,22 +9,31 @@ import numpy as np
 from .. import _records
 from .._records import Array, SummaryRecord
 from .accuracy import MOST_CANCELLATION
-from .compiler import compiled
-from .moments import Moments, offset, product, square
-from .residuals import SHORT_SUM, add_multiple, move_sums
-from .table import Table, read_row, sample_shift
-from .twofold import Twofold, add, add_product, divide, multiply, times_power, two_sum, twofold
+from .compiler import allocating, compiled, inlined
+from .moments import Moments, dot, offset, product, square
+from .table import BLOCK_ROWS, Table, pack, read_row, sample_shift
+from .twofold import (
+    Twofold,
+    add,
+    add_product,
+    bounded_dot,
+    divide,
+    multiply,
+    times_power,
+    two_sum,
+    twofold,
+)
 
 summary_size = compiled(_records.summary_size)
-summary_record = compiled(_records.summary_record)
+summary_record = allocating(_records.summary_record)
 
 
-@compiled
+@inlined
 def mean_of(summary: SummaryRecord, j: int) -> Twofold:
     return add(twofold(summary.anchor[j]), summary.offset[j])
 
 
-@compiled
+@inlined
 def square_of(summary: SummaryRecord, j: int) -> Twofold:
     return summary.products[min(j, len(summary.products) - 1), j]
 
@@ -92,7 +101,7 @@ def assign_row(
             summary.anchor[i], summary.offset[i] = 0.0, twofold(0.0)
 
 
-@compiled
+@allocating
 def _scan(table: Table, begin: int, end: int, summary: SummaryRecord) -> bool:
     """Count the rows and choose the exponents and precisions. False on a value to refuse."""
     width = len(summary.anchor)
@@ -120,37 +129,50 @@ def _scan(table: Table, begin: int, end: int, summary: SummaryRecord) -> bool:
 
 
 @compiled
+def _centre_exactly(hi: Array, lo: Array, unit: float, anchor: float, weights: Array) -> None:
+    for r in range(len(hi)):
+        difference, error = two_sum(hi[r] * unit, -anchor)
+        value, low = two_sum(difference, error + lo[r] * unit)
+        hi[r], lo[r] = (value, low) if weights[r] > 0 else (0.0, 0.0)
+
+
+@allocating
 def _precise_gram(
     table: Table, begin: int, end: int, summary: SummaryRecord, scale: Array
 ) -> Array:
     """As Moments.sums, of scaled values about the summary's anchors, in double-double."""
     first_target, columns = table.features + 1, len(scale) + 1
     totals = np.zeros((first_target + 1, columns), np.complex128)
-    sums = np.zeros((first_target + 1, 2, columns))
-    values, lows = np.ones(columns), np.zeros(columns)
-    row, row_lows = values[1:], lows[1:]
-    for start in range(begin, end, SHORT_SUM):
-        if table.stop[0]:
-            break
-        for position in range(start, min(start + SHORT_SUM, end)):
-            weight = times_power(
-                twofold(read_row(table, position, row, row_lows)), -summary.header[1]
-            )
-            if weight.real == 0:
-                continue
-            for j in range(columns - 1):
-                difference, error = two_sum(row[j] * scale[j], -summary.anchor[j])
-                row[j], row_lows[j] = two_sum(difference, error + row_lows[j] * scale[j])
-            for i in range(columns):
-                left = multiply(weight, twofold(values[i], lows[i]))
-                last = columns if i < first_target else i + 1
-                add_multiple(sums[min(i, first_target)], left, values[:last], lows, i)
-        for i in range(first_target + 1):
-            move_sums(sums[i], totals[i])
+    # Short blocks are more accurate, which matters until there are enough to average out.
+    size = 16 if end - begin <= 4096 else BLOCK_ROWS
+    panels, norms, no_shift = np.empty((4, columns, size)), np.zeros(columns), np.zeros(columns - 1)
+    hi, lo, weighted_hi, weighted_lo = panels[0], panels[1], panels[2], panels[3]
+    weights, weight_scale = np.empty(size), times_power(twofold(1.0), -summary.header[1]).real
+    for start in range(begin, end, size):
+        lo.fill(0.0)
+        pack(table, start, min(start + size, end), no_shift, hi, lo)
+        for r in range(size):
+            weights[r], hi[0, r] = hi[0, r] * weight_scale, 1.0
+        for j in range(columns):
+            unit, anchor = (scale[j - 1], summary.anchor[j - 1]) if j else (1.0, 0.0)
+            _centre_exactly(hi[j], lo[j], unit, anchor, weights)
+            for r in range(size):
+                weighted = multiply(twofold(hi[j, r], lo[j, r]), twofold(weights[r]))
+                weighted_hi[j, r], weighted_lo[j, r] = weighted.real, weighted.imag
+            norms[j] = np.sqrt(dot(weighted_hi[j], hi[j]))
+        for i in range(columns):
+            if table.stop[0]:
+                return totals
+            row = min(i, first_target)
+            for j in range(i, columns if i < first_target else i + 1):
+                term = bounded_dot(
+                    weighted_hi[i], weighted_lo[i], hi[j], lo[j], norms[i] * norms[j]
+                )
+                totals[row, j] = add(totals[row, j], term)
     return totals
 
 
-@compiled
+@allocating
 def _centre(summary: SummaryRecord, sums: Array, intercept: bool) -> bool:
     """Turn sums about the anchors into centred ones. False if the anchors were too far off."""
     width, close = len(summary.anchor), True
@@ -170,7 +192,7 @@ def _centre(summary: SummaryRecord, sums: Array, intercept: bool) -> bool:
     return close
 
 
-@compiled
+@allocating
 def assign_precisely(
     summary: SummaryRecord, table: Table, begin: int, end: int, intercept: bool
 ) -> bool:
@@ -213,7 +235,7 @@ def copy_into(destination: Array, source: Array) -> None:
         destination[i] = source[i]
 
 
-@compiled
+@allocating
 def merge(data: Array, other_data: Array, features: int, targets: int) -> None:
     """Add the rows of one flat summary to another. The exponents of both may rise."""
     if data[0] == 0 or other_data[0] == 0:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._records import Array
-from .compiler import compiled
+from .compiler import allocating, compiled, inlined
 
 BLOCK_ROWS = 256
 
@@ -33,12 +33,12 @@ class Table(NamedTuple):
     drop_missing: bool
 
 
-@compiled
+@inlined
 def source_row(table: Table, position: int) -> int:
     return table.order[position] if table.order.size else position
 
 
-@compiled
+@inlined
 def value_at(table: Table, row: int, j: int) -> float:
     if j < table.features:
         return table.x[row, j] if table.x.size else np.float64(table.x32[row, j])
@@ -46,14 +46,14 @@ def value_at(table: Table, row: int, j: int) -> float:
     return table.y[row, j] if table.y.size else np.float64(table.y32[row, j])
 
 
-@compiled
+@inlined
 def low_at(table: Table, row: int, j: int) -> float:
     if j < table.features:
         return table.x_low[row, j] if table.x_low.size else 0.0
     return table.y_low[row, j - table.features] if table.y_low.size else 0.0
 
 
-@compiled
+@inlined
 def read_row(table: Table, position: int, values: Array, lows: Array) -> float:
     """Copy a row, and give its weight: 0 if it is dropped, NaN if it holds a value to refuse."""
     row = source_row(table, position)
@@ -84,9 +84,10 @@ def _pack_matrix(
 
 
 @compiled
-def pack(table: Table, begin: int, end: int, shift: Array, panel: Array) -> int:
+def pack(table: Table, begin: int, end: int, shift: Array, panel: Array, lows: Array) -> int:
     """Fill panel[0] with the weights and panel[1 + j] with column j - shift[j], zeros past the end.
 
+    Low parts are added to `lows`, which may be the panel itself.
     Dropping a row zeroes its weight and its NaNs, but leaves infinities to poison the sums, as
     negative weights do. Gives the number of rows that count.
     """
@@ -97,10 +98,10 @@ def pack(table: Table, begin: int, end: int, shift: Array, panel: Array) -> int:
             panel[j, r] = start if r < count else 0.0
     _pack_matrix(table.x, table.order, begin, end, panel, 1)
     _pack_matrix(table.x32, table.order, begin, end, panel, 1)
-    _pack_matrix(table.x_low, table.order, begin, end, panel, 1)
+    _pack_matrix(table.x_low, table.order, begin, end, lows, 1)
     _pack_matrix(table.y, table.order, begin, end, panel, first_target)
     _pack_matrix(table.y32, table.order, begin, end, panel, first_target)
-    _pack_matrix(table.y_low, table.order, begin, end, panel, first_target)
+    _pack_matrix(table.y_low, table.order, begin, end, lows, first_target)
     if not (table.weights.size or table.drop_missing):
         return count
     kept = 0
@@ -124,7 +125,7 @@ def _median(a: float, b: float, c: float) -> float:
     return max(min(a, b), min(max(a, b), c))
 
 
-@compiled
+@allocating
 def sample_shift(table: Table, begin: int, end: int, shift: Array) -> None:
     """One of each column's own values, near its middle: the median of medians of nine rows."""
     samples = np.zeros((10, len(shift)))  # the last row takes the low parts, which are not needed

@@ -6,19 +6,26 @@ Negation is the only complex operation that is right for them.
 
 from __future__ import annotations
 
-import numpy as np
+import math
+from fractions import Fraction
+from typing import Any
 
-from .compiler import compiled
+import numpy as np
+from numba import float64
+from numba.extending import intrinsic, overload
+
+from .._records import Array
+from .compiler import compiled, inlined, vectorized
 
 Twofold = complex
 
 
-@compiled
+@inlined
 def twofold(hi: float, lo: float = 0.0) -> Twofold:
     return np.complex128(complex(hi, lo))
 
 
-@compiled
+@inlined
 def two_sum(a: float, b: float) -> tuple[float, float]:
     """a + b, and its rounding error."""
     total = a + b
@@ -26,35 +33,41 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
     return total, (a - (total - from_b)) + (b - from_b)
 
 
-@compiled
-def split(a: float) -> tuple[float, float]:
-    """Two halves of 26 bits, whose products are exact."""
-    spread = a * 134217729.0
-    hi = spread - (spread - a)
-    return hi, a - hi
+def multiply_add(a: float, b: float, c: float) -> float:
+    """a * b + c, rounded once. Compiled code does this in one instruction."""
+    if not (math.isfinite(a * b) and math.isfinite(c)):
+        return a * b + c
+    return np.float64(Fraction(a) * Fraction(b) + Fraction(c))
 
 
-@compiled
+@intrinsic  # type: ignore[untyped-decorator]
+def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
+    return float64(float64, float64, float64), lambda _, builder, __, values: builder.fma(*values)
+
+
+overload(multiply_add, strict=False)(lambda a, b, c: lambda a, b, c: _fused(a, b, c))
+
+
+@inlined
 def two_product(a: float, b: float) -> tuple[float, float]:
     """a * b, and its rounding error."""
     product = a * b
-    (a1, a2), (b1, b2) = split(a), split(b)
-    return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+    return product, multiply_add(a, b, -product)
 
 
-@compiled
+@inlined
 def add(a: Twofold, b: Twofold) -> Twofold:
     total, error = two_sum(a.real, b.real)
     return twofold(*two_sum(total, error + (a.imag + b.imag)))
 
 
-@compiled
+@inlined
 def multiply(a: Twofold, b: Twofold) -> Twofold:
     product, error = two_product(a.real, b.real)
     return twofold(*two_sum(product, error + (a.real * b.imag + a.imag * b.real)))
 
 
-@compiled
+@inlined
 def add_product(total: Twofold, a: Twofold, b: Twofold) -> Twofold:
     return add(total, multiply(a, b))
 
@@ -71,3 +84,27 @@ def times_power(a: Twofold, exponent: float) -> Twofold:
     if exponent == 0:
         return twofold(a.real, a.imag)
     return twofold(np.ldexp(a.real, np.int32(exponent)), np.ldexp(a.imag, np.int32(exponent)))
+
+
+@inlined
+def _on_grid(a: float, a_low: float, b: float, b_low: float, bias: float) -> tuple[float, float]:
+    """A product, as a multiple of the spacing of floats near `bias`, and the rest."""
+    coarse = multiply_add(a, b, bias) - bias
+    return coarse, multiply_add(a_low, b, multiply_add(a, b_low, multiply_add(a, b, -coarse)))
+
+
+@vectorized
+def _grid_sums(a: Array, a_low: Array, b: Array, b_low: Array, bias: float) -> tuple[float, float]:
+    hi = lo = 0.0
+    for r in range(len(a)):
+        coarse, rest = _on_grid(a[r], a_low[r], b[r], b_low[r], bias)
+        hi += coarse
+        lo += rest
+    return hi, lo
+
+
+@inlined
+def bounded_dot(a: Array, a_low: Array, b: Array, b_low: Array, bound: float) -> Twofold:
+    """A dot product, given a bound on the sum of |terms|. The coarse parts of the terms then lie on
+    one grid, so they add up exactly in any order."""
+    return twofold(*two_sum(*_grid_sums(a, a_low, b, b_low, 2 * bound)))

@@ -1,0 +1,112 @@
+// Copies a block of rows of several fits side by side, one fit to a vector lane.
+#pragma once
+
+#include "kernels/pack.hpp"
+
+namespace linreg {
+inline namespace LINREG_ISA {
+
+// Rows summed in registers before they join a member's compensated total.
+constexpr Index kMemberBlock = 32;
+
+// One member per lane. Lanes without a member repeat the last one.
+struct LaneGroup {
+  const Member* members[kLanes];
+  Index shortest, longest;
+
+  LaneGroup(const Member* first, Index available) : shortest(first->rows), longest(first->rows) {
+    for (Index i = 0; i < kLanes; ++i) {
+      members[i] = first + smaller(i, available - 1);
+      shortest = smaller(shortest, members[i]->rows);
+      longest = larger(longest, members[i]->rows);
+    }
+  }
+};
+
+// Calls visit with a function that reads row r of the block from a column. `sources` lists each
+// lane's rows where the table has an order, and is null otherwise.
+template <class Element, class Visit>
+LINREG_INLINE void with_lane_reader(const char* data, Index stride, const LaneGroup& group,
+                                    Index Member::* offset, const Index* sources, Index first_row,
+                                    Index turn, const Visit& visit) {
+  if (sources) {
+    return visit([=](Index r) {
+      return from_lanes(
+          [=](Index i) { return read<Element>(data + sources[r * kLanes + i] * stride); });
+    });
+  }
+  const char* lane[kLanes];
+  bool adjacent = true;
+  for (Index i = 0; i < kLanes; ++i) {
+    lane[i] = data + group.members[i]->*offset + first_row * stride;
+    adjacent &= lane[i] - lane[0] == i * Index{sizeof(Element)};
+  }
+  if (adjacent) {
+    return visit([first = lane[0], stride](Index r) {
+      prefetch(first + r * stride + 192);
+      return read_adjacent<Element>(first + r * stride);
+    });
+  }
+  // The lanes take turns to fetch the same row of the next group.
+  const Index ahead = kLanes * (lane[1] - lane[0]);
+  visit([&](Index r) {
+    prefetch(lane[(r + turn) & (kLanes - 1)] + r * stride + ahead);
+    return from_lanes([&](Index i) { return read<Element>(lane[i] + r * stride); });
+  });
+}
+
+// Fills c columns of kMemberBlock vectors with [weights, X, y], and c more with any low parts.
+inline void gather_block(const Table& table, const LaneGroup& group, Range rows, bool low_parts,
+                         Vec* block) {
+  const Index count = rows.end - rows.begin, c = table.features + 2;
+  Index listed[kMemberBlock * kLanes];
+  const Index* sources = table.order ? listed : nullptr;
+  for (Index i = 0; sources && i < kLanes; ++i) {
+    const Member& member = *group.members[i];
+    for (Index r = 0; r < count; ++r) {
+      listed[r * kLanes + i] = table.order[member.first + smaller(rows.begin + r, member.rows - 1)];
+    }
+  }
+  for (Index j = table.weights ? 0 : 1; j < c; ++j) {
+    const Column& column = j == 0 ? *table.weights : table.columns[j - 1];
+    const auto offset = j == 0      ? &Member::weight_offset
+                        : j < c - 1 ? &Member::x_offset
+                                    : &Member::y_offset;
+    const auto copy = [&](auto element, const char* data, Vec* out) {
+      with_lane_reader<decltype(element)>(data, column.stride, group, offset, sources, rows.begin,
+                                          j, [=](const auto& row) {
+                                            for (Index r = 0; r < count; ++r) out[r] = row(r);
+                                          });
+    };
+    with_type(column.type,
+              [&](auto element) { copy(element, column.data, block + j * kMemberBlock); });
+    Vec* low = block + (c + j) * kMemberBlock;
+    for (Index r = 0; low_parts && r < count; ++r) low[r] = Vec{};
+    if (column.low) copy(double{}, column.low, low);
+  }
+}
+
+// Sets the weight of rows that are dropped or past a member's end to 0, as pack_weights does.
+inline void weigh_block(const Table& table, const LaneGroup& group, Range rows, Vec* block) {
+  const Vec lengths =
+      from_lanes([&](Index i) { return static_cast<double>(group.members[i]->rows); });
+  const Index checked = table.drop_missing ? width(table) : 0;
+  Vec position = splat(static_cast<double>(rows.begin));
+  for (Index r = 0; r < rows.end - rows.begin; ++r, position = position + splat(1)) {
+    Vec weight = select(position < lengths, splat(1), Vec{});
+    for (Index j = 1; j <= checked; ++j) {
+      Vec& value = block[j * kMemberBlock + r];
+      weight = select(value == value, weight, Vec{});
+      value = select(value == value, value, Vec{});
+    }
+    if (table.weights) {
+      const Vec given =
+          table.drop_missing ? select(block[r] == block[r], block[r], Vec{}) : block[r];
+      weight = weight * select(given < Vec{}, splat(NAN), given);
+    }
+    block[r] = weight;
+  }
+}
+
+}  // namespace LINREG_ISA
+}  // namespace linreg
