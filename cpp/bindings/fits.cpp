@@ -38,10 +38,11 @@ Record fit_table(const Table& table, const Model& model) {
 }
 
 py::object fit_plain(py::handle x, py::handle y, py::handle weights, py::handle alpha,
-                     py::handle intercept) {
+                     py::handle intercept, py::handle drop) {
   if (!PlainView::accepts(x, y, weights)) return py::none();
-  const PlainView view(x, y, weights, false);
+  const PlainView view(x, y, weights, drop.ptr() == Py_True);
   const Table& table = view.table();
+  if (table.drop_missing && table.targets > 1) return py::none();
   if (table.features > kMostPlainFeatures && table.rows < 4 * table.features) return py::none();
   if (table.features > 32 * kMostPlainFeatures) return py::none();
   const double penalty = PyFloat_AS_DOUBLE(alpha.ptr());

@@ -26,6 +26,17 @@ LINREG_INLINE Vec read_adjacent(const char* address) {
   }
 #endif
   if constexpr (sizeof(Element) == 8 && Element(0.5) != 0) return load(address);
+#if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
+  if constexpr (sizeof(Element) == 8 && Element(0.5) == 0) {
+    // AVX2 cannot convert these, but an integer below 2^52 fits the fraction bits of 2^52.
+    const __m256i biased =
+        _mm256_add_epi64(load<__m256i>(address), _mm256_set1_epi64x(int64_t{1} << 51));
+    if (_mm256_testz_si256(biased, _mm256_set1_epi64x(-(int64_t{1} << 52)))) {
+      return reinterpret_cast<Vec>(biased | reinterpret_cast<__m256i>(splat(0x1p52))) -
+             splat(0x1.8p52);
+    }
+  }
+#endif
   return from_lanes([=](Index i) { return read<Element>(address + i * Index{sizeof(Element)}); });
 }
 

@@ -59,11 +59,97 @@ Vec project_block(Panel panel, Index count, Index columns, const double* matrix,
   return poison;
 }
 
+// One output needs each value once, so packing would cost more than the arithmetic. These two read
+// the caller's memory instead, and leave the rows that do not fill their steps.
+template <class Element>
+Index project_columns(const Table& table, Range rows, const double* shift, const double* factors,
+                      double* out) {
+  constexpr Index kTogether = 8;
+  const Index end = rows.end - (rows.end - rows.begin) % kLanes;
+  for (Index first = 0; first < width(table); first += kTogether) {
+    const char* data[kTogether];
+    Vec shifts[kTogether], multiples[kTogether];
+    for (Index e = 0; e < kTogether; ++e) {
+      const Index j = smaller(first + e, width(table) - 1);
+      data[e] = table.columns[j].data;
+      shifts[e] = splat(shift[j]);
+      multiples[e] = splat(j == first + e ? factors[j] : 0.0);
+    }
+    for (Index r = rows.begin; r < end; r += kLanes) {
+      Vec sum = first ? load(out + r) : Vec{};
+      LINREG_UNROLL
+      for (Index e = 0; e < kTogether; ++e) {
+        sum = multiply_add(read_adjacent<Element>(data[e] + r * Index{sizeof(Element)}) - shifts[e],
+                           multiples[e], sum);
+      }
+      store(out + r, sum);
+    }
+  }
+  return end;
+}
+
+template <class Element>
+Index project_rows(const Table& table, Range rows, const double* shift, const double* factors,
+                   double* out) {
+  const Index columns = width(table), stride = table.columns->stride;
+  const Index end = rows.end - (rows.end - rows.begin) % 4, last = columns - kLanes;
+  // The last vector overlaps the one before it, and counts only the columns that are new.
+  const Vec last_factors = from_lanes([&](Index i) {
+    return last + i < (columns - 1) / kLanes * kLanes ? 0.0 : factors[last + i];
+  });
+  for (Index r = rows.begin; r < end; r += 4) {
+    const char* row = table.columns->data + r * stride;
+    Vec sums[4] = {};
+    const auto add = [&](Index j, Vec multiples) {
+      LINREG_UNROLL
+      for (Index i = 0; i < 4; ++i) {
+        const char* address = row + i * stride + j * Index{sizeof(Element)};
+        prefetch(address + 16 * stride);
+        sums[i] =
+            multiply_add(read_adjacent<Element>(address) - load(shift + j), multiples, sums[i]);
+      }
+    };
+    for (Index j = 0; j + kLanes < columns; j += kLanes) add(j, load(factors + j));
+    add(last, last_factors);
+    for (Index i = 0; i < 4; ++i) out[r + i] = 0;
+    add_four_sums(sums, 1.0, out + r);
+  }
+  return end;
+}
+
+// Returns the first row that it left, as it does all of them unless the layout is plain.
+inline Index project_directly(const Table& table, Range rows, const double* shift,
+                              const double* factors, double* out) {
+  const Column& first = *table.columns;
+  return with_type(first.type, [&](auto element) {
+    using Element = decltype(element);
+    bool by_column = true, by_row = width(table) >= kLanes;
+    for (Index j = 0; j < width(table); ++j) {
+      const Column& column = table.columns[j];
+      if (column.type != first.type || column.low || column.stride != first.stride)
+        return rows.begin;
+      by_column &= column.stride == sizeof(Element);
+      by_row &= column.data - first.data == j * Index{sizeof(Element)};
+    }
+    if (by_row) return project_rows<Element>(table, rows, shift, factors, out);
+    return by_column && width(table) > 4
+               ? project_columns<Element>(table, rows, shift, factors, out)
+               : rows.begin;
+  });
+}
+
 inline bool project(const Table& table, Range rows, const double* shift, const double* matrix,
                     const double* offsets, Index outputs, Panel panel, double* out) {
   const Index columns = width(table);
   const Index steps = panel.rows / (8 * kLanes) * outputs;
   Vec poison{};
+  if (outputs == 1) {
+    const Index first = rows.begin;
+    rows.begin = project_directly(table, rows, shift, matrix, out);
+    bool finite = true;
+    for (Index r = first; r < rows.begin; ++r) finite &= fabs(out[r] += *offsets) < HUGE_VAL;
+    if (!finite) poison = splat(1);
+  }
   for_each_block(table, rows, panel, steps, [&](Range block, Prefetcher& prefetcher) {
     pack_values(table, block, shift, panel);
     for (Index t = 0; t < outputs; t += t + 4 <= outputs ? 4 : 1) {

@@ -10,7 +10,7 @@ namespace linreg {
 namespace {
 
 // Refinement squares the relative error, and standard errors keep the unrefined one. Up to this
-// much, one round reaches full precision and they keep eight digits.
+// much in any one direction, one round reaches full precision and they keep eight digits.
 constexpr double kMostRefinableError = 1e-8;
 
 }  // namespace
@@ -38,7 +38,8 @@ Verdict PlainSolver::solve(const Solution& out) {
     shared.lever += distance;
   }
   shared.sensitivity = factor_.inverse_norm(raw_norms.data());
-  if (!shared.rank_is_full() || !(kSumError * shared.sensitivity <= kMostRefinableError)) {
+  const double error = kSumError * shared.sensitivity / std::sqrt(static_cast<double>(p));
+  if (!shared.rank_is_full() || !(error <= kMostRefinableError)) {
     return Verdict::unusable;
   }
 

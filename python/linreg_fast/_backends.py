@@ -17,7 +17,7 @@ class Backend(Protocol):
     name: str
 
     def fit_plain(
-        self, x: Any, y: Any, weights: Any, alpha: float, intercept: bool, /
+        self, x: Any, y: Any, weights: Any, alpha: float, intercept: bool, drop: bool, /
     ) -> bytes | None:
         """Like `fit`, on the caller's own arrays. None unless they are plain and of a usual shape."""
 

@@ -85,16 +85,17 @@ def _fit(
         and 0.0 <= alpha < math.inf
         and type(intercept) is bool
         and penalize_intercept is False
-        and missing == "raise"
+        and missing in ("raise", "drop")
         and cov == "classic"
     ):
         # Plain arrays need no reading: the backend checks their shapes and values as it fits.
-        record = backend.fit_plain(X, y, weights, alpha, intercept)
+        drop = missing == "drop"
+        record = backend.fit_plain(X, y, weights, alpha, intercept, drop)
         if record is not None:
             if record.startswith(SOLVED_PREFIX):
                 features = X.shape[1] if X.ndim == 2 else 1
                 return Fit(
-                    record, features, y.shape[1:], intercept, alpha > 0, backend.name, None, False
+                    record, features, y.shape[1:], intercept, alpha > 0, backend.name, None, drop
                 )
             if memoryview(record).cast("d")[0] != DEPENDENT:
                 record = None

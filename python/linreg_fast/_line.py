@@ -52,13 +52,14 @@ def fit_line(
     chosen = choose_backend(backend)
     if (
         axis == -1
-        and missing == "raise"
+        and missing in ("raise", "drop")
         and type(intercept) is bool
-        and getattr(y, "ndim", 0) == 1 == getattr(x, "ndim", 0)
+        and type(x) is type(y) is np.ndarray
+        and x.ndim == y.ndim == 1
     ):
-        record = chosen.fit_plain(x, y, weights, 0.0, intercept)
+        record = chosen.fit_plain(x, y, weights, 0.0, intercept, missing == "drop")
         if record is not None and record.startswith(SOLVED_PREFIX):
-            return LineFit(record, intercept, chosen.name, False)
+            return LineFit(record, intercept, chosen.name, missing == "drop")
 
     intercept = options.flag("intercept", intercept)
     problem = read_unchecked(x, y, weights, missing, "x")

@@ -6,7 +6,9 @@ from ._results.line import LineFit
 
 name: str
 
-def fit_plain(x: Any, y: Any, weights: Any, alpha: float, intercept: bool, /) -> bytes | None: ...
+def fit_plain(
+    x: Any, y: Any, weights: Any, alpha: float, intercept: bool, drop: bool, /
+) -> bytes | None: ...
 def fit(
     x: Blocks,
     y: Blocks,

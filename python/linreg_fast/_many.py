@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -70,26 +70,32 @@ def fit_stack(
 ) -> tuple[Array, Array, Array, Members]:
     """Fit along broadcast leading axes. `problem` holds the same data as the caller shaped it."""
     shapes = [x[0].values.shape[:-1], y.values.shape] + ([] if weights is None else [weights.shape])
-    described = " and ".join(
-        f"{columns.argument} has shape {columns.shape}" for columns in problem.given
-    )
+
+    def refuse(cause: str) -> NoReturn:
+        given = " and ".join(
+            f"{columns.argument} has shape {columns.shape}" for columns in problem.given
+        )
+        raise ValueError(f"{cause}: {given}") from None
+
     lengths = [shape[-1] for shape in shapes]
     if len(set(lengths)) > 1:
-        raise ValueError(
-            f"the lengths to fit along differ, {' and '.join(map(str, lengths))}: {described}"
-        )
+        refuse(f"the lengths to fit along differ, {' and '.join(map(str, lengths))}")
     if lengths[0] == 0:
-        raise ValueError(f"there are no rows to fit: {described}")
+        refuse("there are no rows to fit")
     try:
-        shape = np.broadcast_shapes(*shapes)
+        shape = shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
     except ValueError:
-        raise ValueError(f"the other axes do not broadcast: {described}") from None
+        refuse("the other axes do not broadcast")
+
+    def spread(array: Array, *columns: int) -> Array:
+        return array if array.shape == shape + columns else np.broadcast_to(array, shape + columns)
+
     features = sum(block.values.shape[-1] for block in x)
     fits = _allocate(math.prod(shape[:-1]), features, intercept, alpha, details)
     if not backend.fit_batch(
-        [block.viewed(lambda a: np.broadcast_to(a, shape + a.shape[-1:])) for block in x],
-        [y.viewed(lambda a: np.broadcast_to(a, shape)[..., None])],
-        None if weights is None else np.broadcast_to(weights, shape),
+        [block.viewed(lambda a: spread(a, a.shape[-1])) for block in x],
+        [y.viewed(lambda a: spread(a)[..., None])],
+        None if weights is None else spread(weights),
         problem.drop,
         fits,
     ):

@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from ._errors import require_matrices
 from ._inputs.columns import Columns, join_blocks
 from ._inputs.problem import Problem
-from ._records import DEPENDENT, SOLVED, Array, Block, SolutionRecord
+from ._records import DEPENDENT, SOLVED, Array, Block, Blocks, SolutionRecord
 from ._results.solution import Solution
 from ._results.statistics import norms
 from ._spectral import graded_qr, graded_svd, interruptibly
 
 # Products of rows square the condition number; up to this, the result keeps the promise.
-_MOST_CONDITION = 3e3
+_MOST_CONDITION = 2e3
+_PROBES = 6
 _BLOCK_VALUES = 2**18
+
+
+def _regrouped(blocks: Blocks, step: int) -> Iterator[Block]:
+    """An array's columns, or a frame's, `step` at a time."""
+    if len(blocks) > 1:
+        return (join_blocks(blocks[j : j + step]) for j in range(0, len(blocks), step))
+    starts = range(0, blocks[0].values.shape[1], step)
+    return (blocks[0].viewed(itemgetter(np.s_[:, j : j + step])) for j in starts)
 
 
 class Centred:
@@ -24,9 +35,11 @@ class Centred:
 
     def __init__(self, problem: Problem, intercept: bool) -> None:
         self.problem, self.intercept = problem, intercept
-        if problem.drop or problem.weights is not None:
-            problem.check_values()
         weights = problem.row_weights()
+        # Rows that count show their bad values in the products; the others must be looked at.
+        given = problem.weight_values
+        if not (weights > 0).all() or (given is not None and not np.isfinite(given).all()):
+            problem.check_values()
         self.kept = np.flatnonzero(weights)
         if not self.kept.size:
             problem.refuse_empty()
@@ -37,65 +50,65 @@ class Centred:
         self.rows = len(self.kept)
         width = problem.x.width + problem.y.width
         self.centre, self.centre_low = np.zeros(width), np.zeros(width)
-        self.epsilon = np.zeros(width)
+        self.mean_shares = np.square(self.roots) * intercept
         self.y = self.whole(problem.y, problem.x.width)
 
-    def blocks(self, columns: Columns, first: int = 0) -> Iterator[tuple[slice, Array]]:
-        """A few columns at a time, with their place among all. Notes their centres on the way."""
-        step = max(_BLOCK_VALUES // self.rows, 2048 if self.rows > 1000 else 256)
-        pieces = columns.blocks
-        if len(pieces) > 1:  # a frame, with a block per column
-            grouped = [pieces[j : j + step] for j in range(0, len(pieces), step)]
-            self.epsilon[first : first + len(pieces)] = [piece.epsilon for piece in pieces]
-            parts = map(join_blocks, grouped)
-        else:
-            self.epsilon[first : first + columns.width] = pieces[0].epsilon
-            parts = map(
-                lambda j: pieces[0].viewed(lambda a: a[:, j : j + step]),
-                range(0, columns.width, step),
-            )
-        for part in parts:
-            place = slice(first, first + part.values.shape[1])
+    def anchored(self, columns: Columns, first: int = 0) -> Iterator[tuple[slice, Array]]:
+        """A few columns at a time, less their value in the heaviest row, with their place among all."""
+        step = max(_BLOCK_VALUES // self.rows, 2 * self.rows)
+        anchor = self.roots.argmax()
+        for block in _regrouped(columns.blocks, step):
+            place = slice(first, first + block.values.shape[1])
             first = place.stop
-            yield place, self._centred(part, place)
-
-    def _centred(self, block: Block, place: slice) -> Array:
-        if self.rows < self.problem.rows:
-            block = block.viewed(lambda a: a[self.kept])
-        anchor_row = self.roots.argmax()
-        if self.intercept:
-            self.centre[place] = block.values[anchor_row]
-        with np.errstate(invalid="ignore"):
-            values = block.values - self.centre[place]
-            if block.low is not None:
-                values += block.low - self.intercept * block.low[anchor_row]
+            values, low, _ = (
+                block if self.rows == self.problem.rows else block.viewed(lambda a: a[self.kept])
+            )
             if self.intercept:
-                offset = np.square(self.roots) @ values
-                values -= offset
-                self.centre_low[place] = offset + (
-                    0 if block.low is None else block.low[anchor_row]
-                )
-        values *= self.roots[:, None]
-        return np.asarray(values)
+                self.centre[place] = values[anchor]
+                self.centre_low[place] = 0 if low is None else low[anchor]
+            with np.errstate(invalid="ignore"):
+                values = values - self.centre[place]
+            yield place, values if low is None else values + (low - self.centre_low[place])
 
     def whole(self, columns: Columns, first: int = 0) -> Array:
         matrix = np.empty((self.rows, columns.width))
-        for place, values in self.blocks(columns, first):
-            matrix[:, place.start - first : place.stop - first] = values
-        if not np.isfinite(matrix).all():
-            self.problem.refuse()
+        for place, values in self.anchored(columns, first):
+            if not np.isfinite(values).all():
+                self.problem.refuse()
+            offset = self.mean_shares @ values
+            self.centre_low[place] += offset
+            matrix[:, place.start - first : place.stop - first] = (values - offset) * self.roots[
+                :, None
+            ]
         return matrix
 
     def row_products(self) -> Array | None:
         """X X', made regular along the direction that centring removes. None if out of range."""
         products = np.zeros((self.rows, self.rows))
         with np.errstate(all="ignore"):
-            for _, values in self.blocks(self.problem.x):
-                products += interruptibly(values.size * self.rows / 20, lambda v=values: v @ v.T)  # type: ignore[misc]
-        size = np.trace(products) / self.rows
-        if not 1e-200 < size < 1e200:
-            return None
-        return products + self.intercept * size * np.outer(self.roots, self.roots)
+            for _, values in self.anchored(self.problem.x):
+                products += interruptibly(
+                    values.size * self.rows / 20, partial(np.matmul, values, values.T)
+                )
+            products -= self.mean_shares @ products
+            products -= (products @ self.mean_shares)[:, None]
+            size = np.square(self.roots) @ products.diagonal() / self.rows
+            products += self.intercept * size
+            products *= self.roots * self.roots[:, None]
+        return products if 1e-200 < size < 1e200 else None
+
+    def combine_rows(self, multiples: Array) -> Array:
+        """multiples' X, without a copy of X."""
+        multiples = multiples.T * self.roots
+        multiples = np.vstack(
+            [multiples - np.outer(multiples.sum(axis=1), self.mean_shares), self.mean_shares]
+        )
+        combined = np.empty((len(multiples) - 1, self.problem.x.width))
+        for place, values in self.anchored(self.problem.x):
+            own = multiples @ values
+            combined[:, place] = own[:-1]
+            self.centre_low[place] += own[-1]
+        return combined
 
     def solution(self, coef: Array, residuals: Array, rank: int, penalized: bool) -> Solution:
         p = self.problem.x.width
@@ -131,20 +144,24 @@ class Centred:
 
 def solve_by_products(data: Centred, alphas: Array) -> Solution | None:
     """The fast way, which copies nothing. None unless the rows are well conditioned."""
-    from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
-
     products = data.row_products()
     if products is None:
         return None
     penalties = np.broadcast_to(alphas / data.root_weight / data.root_weight, data.y.shape[1])
     duals = np.empty_like(data.y)
+    # What the inverse makes of a few irregular vectors shows its size.
+    probes = np.sin(np.outer(np.arange(1, data.rows + 1) ** 2, np.arange(1, _PROBES + 1)))
     for penalty in np.unique(penalties):
-        matrix = products + penalty * np.eye(data.rows)
-        factor, failed = interruptibly(data.rows**3 / 6, lambda m=matrix: dpotrf(m.T))  # type: ignore[misc]
-        if failed or not dpocon(factor, np.abs(matrix).sum(axis=0).max())[0] * _MOST_CONDITION > 1:
+        matrix = products + penalty * np.eye(data.rows) if penalty else products
+        right_sides = np.hstack([probes * matrix.diagonal().max(), data.y[:, penalties == penalty]])
+        try:
+            solved = interruptibly(data.rows**3 / 3, partial(np.linalg.solve, matrix, right_sides))
+        except np.linalg.LinAlgError:
             return None
-        duals[:, penalties == penalty] = dpotrs(factor, data.y[:, penalties == penalty])[0]
-    coef = np.hstack([duals.T @ values for _, values in data.blocks(data.problem.x)])
+        if not norms(solved[:, :_PROBES]).max() < _MOST_CONDITION:
+            return None
+        duals[:, penalties == penalty] = solved[:, _PROBES:]
+    coef = data.combine_rows(duals)
     return data.solution(coef, duals * penalties, data.rows - data.intercept, bool(alphas.any()))
 
 
@@ -153,16 +170,12 @@ def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
     x = data.whole(data.problem.x)
     p = x.shape[1]
     spreads = norms(x)
-    noise = (
-        data.epsilon[:p]
-        * np.hypot(spreads, data.centre[:p] + data.centre_low[:p])
-        * (not penalized)
-    )
+    noise = np.hypot(spreads, data.centre[:p] + data.centre_low[:p]) * (not penalized)
     first = 0
     for values, _, epsilon in data.problem.x.blocks:
         values = values[data.kept]
         exact = ((values == np.rint(values)) & (np.abs(values) * epsilon <= 2)).all(axis=0)
-        noise[first : first + len(exact)][exact] = 0
+        noise[first : first + len(exact)] *= epsilon * ~exact
         first += len(exact)
     varies = spreads > noise
     x[:, ~varies] = 0

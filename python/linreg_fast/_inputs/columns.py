@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,14 +41,6 @@ class Columns(NamedTuple):
     @property
     def width(self) -> int:
         return 1 if len(self.shape) == 1 else self.shape[-1]
-
-    def viewed(self, view: Callable[[Array], Array]) -> list[Block]:
-        return [block.viewed(view) for block in self.blocks]
-
-    def each_column(self) -> Iterator[Block]:
-        for block in self.blocks:
-            for j in range(block.values.shape[-1]):
-                yield block.viewed(lambda a, j=j: a[..., j : j + 1])
 
     def joined(self) -> Block:
         """All the columns as one block of the argument's shape. A frame's columns are copied."""
@@ -110,14 +102,16 @@ def read_columns(data: Any, argument: str, select: Names | None = None) -> Colum
 
     from . import frames
 
-    array = frames.as_one_array(data)
-    if array is not None:
-        names = tuple(data.columns) if array.ndim == 2 else _series_names(data)
-        distinct = names is None or len(set(names)) == len(names)
-        if distinct and (array.ndim == 1 or select in (None, names)):
-            return _from_block(
-                argument, read_array(array, argument), names, index_of(data), library
-            )
+    arrays = frames.plain_arrays(data, library)
+    if arrays and arrays[0].ndim == 1:
+        return _from_block(
+            argument, read_array(arrays[0], argument), _series_names(data), index_of(data), library
+        )
+    if arrays:
+        names = tuple(data.columns if library == "polars" else data.columns.tolist())
+        if select in (None, names) and len(set(names)) == len(names):
+            blocks = [read_array(array, argument) for array in arrays]
+            return Columns(argument, blocks, data.shape, names, index_of(data), library)
     wrapped = frames.wrap(data, argument)
     labels = index_of(data), str(wrapped.implementation)
     if frames.is_series(wrapped):

@@ -13,7 +13,8 @@ from .._records import Array, Block
 from .arrays import read_array, read_masked
 
 # Below this many values, copying a uniform frame is faster than visiting its columns.
-_WORTH_COPYING = 200_000
+_WORTH_COPYING = 40_000
+_PLAIN_POLARS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
 
 
 def wrap(data: Any, name: str) -> Any:
@@ -63,25 +64,39 @@ def read_columns(frame: Any, names: Sequence[Hashable], name: str) -> list[Block
     ]
 
 
-def as_one_array(data: Any) -> Array | None:
-    """A Series, or a small frame, whose columns are all of one plain float type."""
-    dtypes = getattr(data, "dtypes", None) if hasattr(data, "shape") else None
-    if dtypes is None:
+def _is_one_block(frame: Any) -> bool:
+    """Whether a pandas frame's to_numpy() is a view of numbers. That is quicker to ask than dtypes."""
+    head = frame if frame.size <= _WORTH_COPYING else frame.iloc[:1]
+    values = head.to_numpy()
+    return values.dtype.kind in "fiub" and bool(np.may_share_memory(values, head.to_numpy()))
+
+
+def plain_arrays(data: Any, library: str) -> list[Array] | None:
+    """The values of a pandas or Polars object with only plain numbers, as one array or one per column.
+
+    This usual case skips narwhals, whose cost per column exceeds that of a small fit.
+    """
+    if library == "pandas" and hasattr(data, "iloc"):
+        if data.ndim == 2 and _is_one_block(data):
+            return [data.to_numpy()]
+        kinds = set(data.dtypes.tolist()) if data.ndim == 2 else {data.dtype}
+        plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds)
+    elif library == "polars" and hasattr(data, "get_columns"):
+        kinds = set(data.dtypes)
+        floats = all(kind.is_float() for kind in kinds)
+        plain = floats or (
+            all(str(kind) in _PLAIN_POLARS for kind in kinds) and not any(data.null_count().row(0))
+        )
+    else:
         return None
-    if isinstance(dtypes, np.dtype):
-        return data.to_numpy() if dtypes.kind == "f" else None
-    if len(data.shape) != 2 or data.shape[0] * data.shape[1] > _WORTH_COPYING:
+    if not (plain and kinds):
         return None
-    kinds = set(dtypes if isinstance(dtypes, list) else dtypes.tolist())
-    if len(kinds) != 1:
-        return None
-    kind = kinds.pop()
-    plain = (
-        kind.kind == "f"
-        if isinstance(kind, np.dtype)
-        else isinstance(dtypes, list) and kind.is_float()
-    )
-    return data.to_numpy() if plain else None
+    if len(data.shape) == 1:
+        return [data.to_numpy()]
+    if len(kinds) == 1 and data.shape[0] * data.shape[1] <= _WORTH_COPYING:
+        return [data.to_numpy()]
+    columns = data.get_columns() if library == "polars" else (column for _, column in data.items())
+    return [column.to_numpy()[:, None] for column in columns]
 
 
 def number_text(series: Any) -> tuple[Array, Array]:

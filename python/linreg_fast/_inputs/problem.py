@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -62,18 +63,23 @@ class Problem(NamedTuple):
         return weights
 
     def with_targets(self, targets: Sequence[int]) -> Problem:
-        columns = list(self.y.each_column())
-        y = Columns("y", [columns[t] for t in targets], (self.rows, len(targets)))
+        blocks = self.y.blocks  # an array's one block, or a block for each column
+        if len(blocks) > 1:
+            chosen = [blocks[t] for t in targets]
+        else:
+            chosen = [blocks[0].viewed(itemgetter(np.s_[:, t : t + 1])) for t in targets]
+        y = Columns("y", chosen, (self.rows, len(targets)))
         return self._replace(y=y)
 
     def split_by_missing(self) -> list[tuple[list[int], Problem]]:
         """Sets of targets that are missing in the same rows, each with its own problem."""
         patterns: dict[bytes, list[int]] = {}
         if self.drop and self.y.width > 1:
-            for target, column in enumerate(self.y.each_column()):
-                patterns.setdefault(np.packbits(np.isnan(column.values)).tobytes(), []).append(
-                    target
-                )
+            masks = (
+                mask for block in self.y.blocks for mask in np.packbits(np.isnan(block.values), 0).T
+            )
+            for target, mask in enumerate(masks):
+                patterns.setdefault(mask.tobytes(), []).append(target)
         if len(patterns) <= 1:
             return [(list(range(self.y.width)), self)]
         refuse_bad_values([self.y], drop=True)  # here, while the columns have their own numbers

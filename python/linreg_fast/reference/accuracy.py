@@ -37,9 +37,12 @@ def in_range(square: float) -> bool:
 
 
 @inlined
-def judge(evidence: Evidence, needs_residuals: bool) -> int:
+def judge(evidence: Evidence, features: int, needs_residuals: bool) -> int:
     error = SUM_ERROR * evidence.sensitivity
-    if not (evidence.noise * evidence.sensitivity < 0.25 and error <= MOST_REFINABLE_ERROR):
+    if not (
+        evidence.noise * evidence.sensitivity < 0.25
+        and error <= MOST_REFINABLE_ERROR * features**0.5
+    ):
         return UNUSABLE
     squared_error = error**2 * evidence.raw_energy
     slack = 1.0 if evidence.rows <= FEW_ROWS else MANY_ROWS_SLACK

@@ -51,8 +51,10 @@ def _is_plain(array: Any) -> bool:
     )
 
 
-def fit_plain(x: Any, y: Any, weights: Any, alpha: float, intercept: bool, /) -> bytes | None:
-    if not (weights is None and _is_plain(x) and _is_plain(y) and len(x) == len(y)):
+def fit_plain(
+    x: Any, y: Any, weights: Any, alpha: float, intercept: bool, drop: bool, /
+) -> bytes | None:
+    if drop or not (weights is None and _is_plain(x) and _is_plain(y) and len(x) == len(y)):
         return None
     table = plain_table(x if x.ndim == 2 else x[:, None], y if y.ndim == 2 else y[:, None])
     if table.features > _MOST_PLAIN_FEATURES:

@@ -73,4 +73,4 @@ def fit_line_plainly(
         value,
         yy - slope * xy,
     )
-    return slope, value, judge(evidence, False) == ACCURATE
+    return slope, value, judge(evidence, 1, False) == ACCURATE

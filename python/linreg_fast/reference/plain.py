@@ -70,7 +70,7 @@ def solve_plainly(
             intercept,
             residual_squares,
         )
-        verdict = max(verdict, judge(evidence, needs_residuals))
+        verdict = max(verdict, judge(evidence, p, needs_residuals))
         out.intercept[t], out.residual_rms[t] = intercept, np.sqrt(residual_squares / weight)
     _describe(moments, work, out)
     return verdict

@@ -1,0 +1,147 @@
+#include "linalg/passes.hpp"
+#include "runtime/pool.hpp"
+#include "solvers/descent.hpp"
+#include "solvers/precise.hpp"
+#include "tests/support.hpp"
+
+namespace linreg::tests {
+namespace {
+
+void check_fit(const Table& table, double tolerance) {
+  std::vector<double> record = fitted(table);
+  const Solution solution(record.data(), table.features, table.targets);
+  EXPECT(solution.status() == Status::solved);
+  for (Index t = 0; t < table.targets; ++t) {
+    EXPECT(solves(table, {0, table.rows}, t, solution.coef(t), tolerance));
+  }
+}
+
+// Each collinearity ends in another step: float64, refinement, double-double.
+template <class Element>
+void sweep_tile_edges() {
+  Index turn = 0;
+  for (Index rows : {7, 8, 9, 15, 16, 17, 31, 33, 127, 128, 129, 255, 256, 257, 1031}) {
+    for (Index features : {1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 17, 30}) {
+      if (rows < 2 * features + 2) continue;
+      ++turn;
+      const double collinearities[] = {0, 100, 1e4};
+      Sample<Element> sample(rows, features, turn % 4 == 0 ? 5 : 1, static_cast<Layout>(turn % 3),
+                             collinearities[turn / 3 % 3]);
+      if (turn % 5 == 0) sample.use_weights();
+      sample.table.drop_missing = turn % 7 == 0;
+      if constexpr (!std::is_integral_v<Element>) {
+        if (sample.table.drop_missing) sample.values.back() = NAN;
+      }
+      check_fit(sample.table, 1e-11);
+    }
+  }
+}
+
+void test_large_shapes() {
+  check_fit(Sample<double>(20001, 6, 1, Layout::by_row, 100).table, 1e-12);
+  check_fit(Sample<double>(9001, 5, 2, Layout::by_column, 1e5).table, 1e-11);
+  check_fit(Sample<double>(400, 101, 1, Layout::by_row).table, 1e-12);
+}
+
+// Past 600 features the threads share each block. Spot checks keep this quick under emulation.
+void test_shared_blocks() {
+  const Sample<double> sample(291, 601, 2, Layout::by_row);
+  const Index stride = 604;
+  std::vector<double> shift(603, 0.0), sums(603 * stride);
+  EXPECT(gram_pass(sample.table, shift.data(), sums.data()) == 291);
+  for (Index i = 0; i < 603; i += 43) {
+    for (Index j = i; j < 603; j += i < 601 ? 37 : 603) {
+      double wanted = 0;
+      for (Index r = 0; r < 291; ++r)
+        wanted += value_at(sample.table.columns[i], r) * value_at(sample.table.columns[j], r);
+      EXPECT(std::fabs(sums.data()[(smaller(i, 601) + 1) * stride + j + 1] - wanted) <
+             1e-12 * wanted);
+    }
+  }
+}
+
+void test_projection() {
+  for (Index rows : {1, 7, 24, 65, 300}) {
+    Sample<float> sample(rows, 3, 0, Layout::by_row);
+    const std::vector<double> shift{1, 2, 3}, matrix{1, 0, 0, 0, 1, 0, 0, 0, 1, 2, 0, 0, 0, 2, 0},
+        offsets(5, 0.5);
+    std::vector<double> out(static_cast<std::size_t>(5 * rows));
+    const auto project = [&] {
+      return project_pass(sample.table, shift.data(), matrix.data(), offsets.data(), 5, out.data());
+    };
+    EXPECT(project());
+    for (Index i = 0; i < 5 * rows; ++i) {
+      const Index t = i / rows;
+      const double shifted = value_at(sample.table.columns[t % 3], i % rows) - shift.data()[t % 3];
+      EXPECT(out.data()[i] == (t < 3 ? 1 : 2) * shifted + 0.5);
+    }
+    sample.values.back() = INFINITY;
+    EXPECT(!project());
+  }
+}
+
+void test_merged_summaries_and_dependence() {
+  Sample<double> sample(600, 3, 1, Layout::by_column, 1e3);
+  std::vector<double> first(static_cast<std::size_t>(Summary::size(3, 1))),
+      second = first, record = fitted(sample.table);
+  std::vector<Index> order(600);
+  for (Index i = 0; i < 600; ++i) order.data()[i] = i * 7 % 600;
+  Table part = sample.table;
+  part.order = order.data();
+  part.rows = 1;
+  EXPECT(summarize(part, true, {first.data(), 3, 1}));
+  part.order += 1;
+  part.rows = 599;
+  EXPECT(summarize(part, true, {second.data(), 3, 1}));
+  Summary(first.data(), 3, 1).merge({second.data(), 3, 1});
+  const Solution solution(record.data(), 3, 1);
+  solve_precisely({first.data(), 3, 1}, {}, solution);
+  EXPECT(solves(sample.table, {0, 600}, 0, solution.coef(0), 1e-12));
+
+  sample.columns[2] = sample.columns[0];
+  EXPECT(Solution(fitted(sample.table).data(), 3, 1).status() == Status::dependent);
+  sample.values[599] = NAN;
+  EXPECT(Solution(fitted(sample.table).data(), 3, 1).status() == Status::refused);
+}
+
+void test_descent() {
+  for (Index size : {1, 2, 4, 5, 37}) {
+    const auto n = static_cast<std::size_t>(size);
+    std::vector<double> hessian(n * n, 0.01), pull(n, 0.99 + 0.01 * static_cast<double>(size)),
+        ones(n, 1), zeros(n);
+    for (std::size_t j = 0; j < n; ++j) hessian[j * n + j] = 1;
+    for (int kind = 0; kind < 3; ++kind) {
+      std::vector<double> params(n), history;
+      const Descent descent{hessian.data(),      pull.data(), ones.data(), zeros.data(), size, 0.5,
+                            kind == 2 ? 0.1 : 0, 1e-12,       1e9,         kind == 1};
+      const DescentOutcome outcome = descend(descent, params.data(), 1000, &history);
+      EXPECT(outcome.norm < 1e-12 && std::fabs(params[0] - 1) < 1e-11 &&
+             history.back() == params.back());
+    }
+  }
+}
+
+void test_same_bits_on_any_thread_count() {
+  for (double collinearity : {0.0, 100.0, 1e5}) {
+    const Sample<double> sample(30011, 5, 1, Layout::by_row, collinearity);
+    const std::vector<double> threaded = fitted(sample.table);
+    const Call alone(1);
+    EXPECT(fitted(sample.table) == threaded);
+  }
+}
+
+}  // namespace
+
+void test_fits() {
+  sweep_tile_edges<double>();
+  sweep_tile_edges<float>();
+  sweep_tile_edges<int64_t>();
+  test_large_shapes();
+  test_shared_blocks();
+  test_projection();
+  test_merged_summaries_and_dependence();
+  test_descent();
+  test_same_bits_on_any_thread_count();
+}
+
+}  // namespace linreg::tests

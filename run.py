@@ -1,0 +1,52 @@
+"""Set up .venv beside this file, install the project there, and run one task.
+
+python3 run.py example | test [pytest options] | bench [options] | lint | wheel
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+SCRIPTS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+
+# What each task installs, and what it then gives to Python.
+TASKS = {
+    "example": ([".[plot]"], ["examples/tour.py"]),
+    "test": ([".[test]"], ["-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]),
+    "bench": ([".[bench]"], ["-m", "bench"]),
+    "lint": ([".[test,lint]"], ["tools/lint.py"]),
+    "wheel": (["build", "auditwheel", "patchelf"], ["tools/wheel.py"]),
+}
+
+
+def run(*command: str) -> None:
+    path = os.pathsep.join([str(SCRIPTS), os.environ["PATH"]])
+    if status := subprocess.call(command, cwd=ROOT, env=os.environ | {"PATH": path}):
+        sys.exit(status)
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
+        sys.exit(__doc__)
+    requirements, task = TASKS[sys.argv[1]]
+    python = str(SCRIPTS / "python")
+    if not SCRIPTS.exists():
+        venv.create(SCRIPTS.parent, symlinks=os.name != "nt")
+    # Debian and Ubuntu ship venv without ensurepip, but their own pip can fill the environment.
+    if not any(SCRIPTS.glob("pip*")) and subprocess.call(
+        [python, "-m", "ensurepip"], stdout=subprocess.DEVNULL
+    ):
+        run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "pip")
+    print(
+        f"Installing {' '.join(requirements)} into .venv; compiling takes about a minute.",
+        flush=True,
+    )
+    run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *requirements)
+    run(python, *task, *sys.argv[2:])
+
+
+if __name__ == "__main__":
+    main()
