@@ -41,7 +41,7 @@ target_link_libraries(linreg_core PUBLIC Threads::Threads)
 
 # Compiles the kernels once more, under the name `isa` and with the remaining arguments as flags.
 function(add_kernels isa)
-  add_library(kernels_${isa} OBJECT cpp/kernels/isa.cpp)
+  add_library(kernels_${isa} OBJECT ${PROJECT_SOURCE_DIR}/cpp/kernels/isa.cpp)
   target_compile_definitions(kernels_${isa} PRIVATE LINREG_ISA=${isa})
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
   target_sources(linreg_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)

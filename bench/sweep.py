@@ -117,7 +117,7 @@ def _evaluate(job: str, n: int, p: int, k: int, dtype: str, layout: str) -> Cont
 
 
 def draw_cases(seed: int, count: int, quick: bool) -> list[Case]:
-    """The targets are the floors: 2x up to 200 columns, 4x for batches, 8x for groups and windows."""
+    """The targets are floors: 2x up to 200 columns, 4x for batches, 8x for groups and windows."""
     rng = np.random.default_rng(seed)
     most_values = 2e6 if quick else 2e7
 

@@ -48,7 +48,7 @@ class Outcome:
     fastest_peer: str | None = None
 
     def ratio(self, contender: str | None = None) -> float:
-        """How many times faster than the fastest peer; by default, of our first backend in the case."""
+        """How many times as fast as the fastest peer; by default, of our first backend."""
         contender = contender or ("native" if "native" in self.errors | self.failures else "numba")
         return self.seconds.get(self.fastest_peer or "", np.nan) / self.seconds.get(
             contender, np.nan
@@ -125,11 +125,13 @@ def duration(seconds: float) -> str:
 def describe(outcome: Outcome) -> str:
     verdict = "met" if outcome.ratio() >= outcome.target else "MISSED"
     lines = [
-        f"{outcome.case}: {outcome.ratio():.2f}x {outcome.fastest_peer}, target {outcome.target:g}x {verdict}"
+        f"{outcome.case}: {outcome.ratio():.2f}x {outcome.fastest_peer}, "
+        f"target {outcome.target:g}x {verdict}"
     ]
     for name, seconds in sorted(outcome.seconds.items(), key=lambda item: item[1]):
         lines.append(
-            f"    {name:<22}{duration(seconds):>10}{outcome.ratio(name):>9.2f}x   error {outcome.errors[name]:.0e}"
+            f"    {name:<22}{duration(seconds):>10}{outcome.ratio(name):>9.2f}x"
+            f"   error {outcome.errors[name]:.0e}"
         )
     lines += [f"    {name:<22}failed: {why}" for name, why in outcome.failures.items()]
     return "\n".join(lines)

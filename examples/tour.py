@@ -24,7 +24,8 @@ def age_and_weight() -> None:
 
     line = lf.fit_line(age, weight)
     print(
-        f"  fit_line              a = {line.slope:.6f}  b = {line.intercept:.6f}  RMSE {line.mse**0.5:.1f} kg"
+        f"  fit_line              a = {line.slope:.6f}  b = {line.intercept:.6f}"
+        f"  RMSE {line.mse**0.5:.1f} kg"
     )
     print(f"  through the origin    a = {lf.fit_line(age, weight, intercept=False).slope:.6f}")
     ridge = lf.ridge(age, weight, alpha=1, penalize_intercept=True)
@@ -34,7 +35,8 @@ def age_and_weight() -> None:
             age, weight, learning_rate=0.001, init=(-20, 0), tol=0.01, update=update, history=True
         )
         print(
-            f"  {update + ' descent':22}a = {descent.coef[0]:.6f}  b = {descent.intercept:.6f}  {descent.n_iter:,} steps"
+            f"  {update + ' descent':22}a = {descent.coef[0]:.6f}  b = {descent.intercept:.6f}"
+            f"  {descent.n_iter:,} steps"
         )
     try:
         lf.gradient_descent(age, weight, learning_rate=0.01)

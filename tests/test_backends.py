@@ -83,5 +83,6 @@ def test_numba_takes_over_when_the_extension_cannot_load():
 def test_a_plain_fit_imports_nothing_slow():
     run_python("""
         lf.ols(rng.standard_normal((9, 2)), rng.standard_normal(9)).predict([[1, 2]])
-        assert not {"numba", "scipy", "narwhals", "pandas", "matplotlib", "sklearn", "dask"} & set(sys.modules)
+        slow = {"numba", "scipy", "narwhals", "pandas", "matplotlib", "sklearn", "dask"}
+        assert not slow & set(sys.modules)
     """)

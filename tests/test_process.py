@@ -102,7 +102,7 @@ def test_thread_settings_and_idle_workers(own, openmp, threads):
             before = len(os.listdir("/proc/self/task"))
             lf.ols(X, y)
             return len(os.listdir("/proc/self/task")) - before
-        (ours,) = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "linreg_fast"]
+        (ours,) = [p for p in threadpoolctl.threadpool_info() if p["user_api"] == "linreg_fast"]
         assert (ours["internal_api"], ours["num_threads"]) == ("linreg_fast", {threads})
         with threadpoolctl.threadpool_limits(1):
             assert started() == 0
@@ -116,7 +116,12 @@ def test_thread_settings_and_idle_workers(own, openmp, threads):
 
 @linux_only
 def test_default_threads_follow_affinity():
-    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import linreg_fast; linreg_fast.show_config()"
+    code = """
+        import os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        import linreg_fast
+        linreg_fast.show_config()
+    """
     assert "threads:         1\n" in run_python(
         code, prelude="", LINREG_FAST_NUM_THREADS="", OMP_NUM_THREADS=""
     )
@@ -156,13 +161,14 @@ def test_ctrl_c_stops_long_calls(backend):
             return np.lib.stride_tricks.as_strided(values, shape, (8,) * len(shape))
         calls = [
             lambda n: lf.ols(endless(3000 * n, 700), endless(3000 * n)),
-            lambda n: lf.fit_line(*[np.broadcast_to(np.arange(1000.0), (n * 10, 1000))] * 2) if n == 1 else
-                      lf.fit_line(*[np.broadcast_to(1.0, 10**12)] * 2),
+            lambda n: lf.ridge(*[np.broadcast_to(1.0, n**4)] * 2),
             lambda n: lf.mse(*[np.broadcast_to(1.0, n**4)] * 2, 1.0),
             lambda n: lf.ols_batch(endless(10 * n, 9000, 50), endless(10 * n, 9000)),
-            lambda n: lf.ols_grouped(endless(2000 * n, 400), endless(2000 * n), np.arange(2000 * n) // 1000),
+            lambda n: lf.ols_grouped(
+                endless(2000 * n, 400), endless(2000 * n), np.arange(2000 * n) // 1000),
             lambda n: lf.ols_rolling(endless(100 * n, 200), endless(100 * n), 400),
-            lambda n: lf.gradient_descent([1, 2, 4], [1, 3, 2], learning_rate=1e-3, tol=1 / n**99, max_iter=n**5 * 999),
+            lambda n: lf.gradient_descent(
+                [1, 2, 4], [1, 3, 2], learning_rate=1e-3, tol=1 / n**99, max_iter=n**5 * 999),
         ]
         for number, call in enumerate(calls):
             call(1)

@@ -215,14 +215,14 @@ class Accumulator:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an .npz archive to exactly this path. An interruption leaves an earlier file whole."""
+        """Write an .npz archive to exactly this path, replacing an earlier file only when done."""
         from ._storage import write_archive
 
         write_archive(path, self._fields())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, backend: str | None = None) -> Accumulator:
-        """Read a file that `save` wrote. A damaged file, or one of a later version, is a ValueError."""
+        """Read what `save` wrote. A damaged file, or one of a later version, is a ValueError."""
         from ._storage import read_archive
 
         return _restore(read_archive(path), backend, f"the file {os.fspath(path)!r}")

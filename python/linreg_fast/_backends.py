@@ -19,7 +19,7 @@ class Backend(Protocol):
     def fit_plain(
         self, x: Any, y: Any, weights: Any, alpha: float, intercept: bool, drop: bool, /
     ) -> bytes | None:
-        """Like `fit`, on the caller's own arrays. None unless they are plain and of a usual shape."""
+        """`fit` on the caller's own arrays. None unless they are plain and of a usual shape."""
 
     def fit(
         self,
@@ -63,7 +63,7 @@ class Backend(Protocol):
         keep_history: bool,
         /,
     ) -> tuple[Array, int, float, Array]:
-        """Descend along g = hessian @ params - pull until |gauge * g + mix * g[-1]| leaves the range
+        """Descend along g = hessian @ params - pull while |gauge * g + mix * g[-1]| stays
         from `tolerance` to `blow_up`. Gives the parameters, steps, that norm and the history."""
 
     def residual_sums(

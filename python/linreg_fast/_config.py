@@ -28,7 +28,8 @@ def show_config() -> None:
     print(f"numba backend:   Numba {version('numba')}")
     if native:
         print(
-            f"instruction set: {native.instruction_set()} (of {', '.join(native.instruction_sets())})"
+            f"instruction set: {native.instruction_set()} "
+            f"(of {', '.join(native.instruction_sets())})"
         )
     print(f"threads:         {get_threads()}")
 

@@ -26,7 +26,7 @@ _SCALE_FREE_TOLERANCE = 1e-10
 
 
 class _Moments(NamedTuple):
-    """The objective, with the intercept as one more feature: of mean 0, unit size, and unrelated."""
+    """The objective, with the intercept as one more feature: uncorrelated, of mean 0 and size 1."""
 
     means: Array  # of the features, and 0 for the intercept
     mean_lows: Array
@@ -156,7 +156,7 @@ def _descend_at_rate(
 
 
 def _relaxation(correlation: Array, least: float) -> tuple[float, float]:
-    """The best of a few step sizes for one parameter at a time, and the factor it gains per sweep."""
+    """The better of two rates for one parameter at a time, and its error's factor per sweep."""
     lower = np.tril(correlation, -1)
     identity = np.eye(len(correlation))
 
@@ -254,7 +254,7 @@ def _evaluate(
 def _history(
     moments: _Moments, params: Array, known: Array, mse: float, gradient: Array, intercept: bool
 ) -> History:
-    """The objective along a path, expanded about one point of it so that small losses keep their digits."""
+    """The objective along a path, expanded about a known point so that small losses keep digits."""
     moves = params - known
     scaled = moves * moments.sizes
     if intercept:
@@ -343,14 +343,16 @@ def gradient_descent(
         )
     if limit is not None:
         raise DivergenceError(
-            f"gradient descent diverges at learning_rate={rate:g}: {update} updates are stable below {limit:.4g}",
+            f"gradient descent diverges at learning_rate={rate:g}: "
+            f"{update} updates are stable below {limit:.4g}",
             limit,
             course,
         )
     grad_norm = math.hypot(*gradient.tolist())
     if not run.converged:
         warn(
-            f"gradient descent had not converged after {run.steps} steps (gradient norm {grad_norm:.3g}); "
+            f"gradient descent had not converged after {run.steps} steps "
+            f"(gradient norm {grad_norm:.3g}); "
             "raise max_iter or tol, or leave them and learning_rate as None",
             ConvergenceWarning,
         )

@@ -91,4 +91,4 @@ def mse_gradient(
     means = residual_means(
         choose_backend(backend), problem, _read_params(problem, coef, intercept), True
     )[0]
-    return -2 * np.concatenate([means[2:], means[1:2]])
+    return np.append(-2 * means[2:], -2 * means[1])

@@ -38,8 +38,7 @@ def _allocate(
 def _shaped(fits: ManyFits, shape: tuple[int, ...]) -> tuple[Array, Array, Array, Members]:
     """coef, intercept, ok and the rest, for the leading fits that fill `shape`."""
     coef, intercepts, counts, states, details = (
-        array[: math.prod(shape)].reshape(shape + array.shape[1:])
-        for array in fits[3:]  # type: ignore[attr-defined]
+        array[: math.prod(shape)].reshape(shape + array.shape[1:]) for array in fits[3:]
     )
     return (
         coef,

@@ -61,12 +61,12 @@ class Windows(NamedTuple):
     rows: int
     ticks: Array  # times as int64 or as float64; the other, or both, are empty
     times: Array
-    tick_span: int
+    tick_span: int | np.uint64
     time_span: float
 
 
 class SolutionRecord(NamedTuple):
-    """Views of one flat float64 array, in this order. Columns are the features, then the targets."""
+    """Views of one flat float64 array, in this order. Columns are the features, then targets."""
 
     header: Array  # status, rows, root of the total weight, rank
     coef: Array  # (targets, features); zero for dependent columns

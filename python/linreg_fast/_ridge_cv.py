@@ -146,7 +146,8 @@ def ridge_cv(
         for end, value in ("smallest", fit.alphas.min()), ("largest", fit.alphas.max()):
             if value > 0 and np.any(fit.alpha == value):
                 warn(
-                    f"the best alpha, {value:g}, is the {end} in alphas, at the edge of the grid; widen it",
+                    f"the best alpha, {value:g}, is the {end} in alphas, "
+                    "at the edge of the grid; widen it",
                     UserWarning,
                 )
     return fit

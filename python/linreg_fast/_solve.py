@@ -23,7 +23,7 @@ MATRICES_PER_FIT = 10
 
 def is_wide(problem: Problem) -> bool:
     weights = problem.weight_values if problem.x.width > _FEW_FEATURES else None
-    rows = problem.rows if weights is None else np.count_nonzero(weights)
+    rows = problem.rows if weights is None else int(np.count_nonzero(weights))
     return problem.x.width > max(_FEW_FEATURES, rows)
 
 
@@ -78,7 +78,7 @@ def solve_problem(
     penalize_intercept: bool = False,
     record: bytes | None = None,
 ) -> Solution:
-    """Solve for targets that share their rows. `record` is the backend's answer, if already known."""
+    """Solve for targets that share their rows. `record` is the backend's answer, if known."""
     features = problem.x.width
     if record is None and is_wide(problem):
         if not (intercept and penalize_intercept):
@@ -116,7 +116,8 @@ def warn_of_dependence(fit: Fit, alphas: Array) -> None:
         listed = ", ".join(repr(names[j]) if names else str(j) for j in columns[:20])
         more = f" and {len(columns) - 20} more" if len(columns) > 20 else ""
         warn(
-            f"X has rank {solution.rank} with {solution.features} column(s) and {solution.n_obs} row(s): column(s) "
+            f"X has rank {solution.rank} with {solution.features} column(s) and "
+            f"{solution.n_obs} row(s): column(s) "
             f"{listed}{more} are constant or dependent; returning the minimum-norm solution",
             RankWarning,
         )

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def interruptibly(size: float, compute: Callable[[], T]) -> T:
-    """Run a LAPACK call of about `size` multiply-adds. If it is long, Ctrl-C need not wait for it."""
+    """Run a LAPACK call of about `size` multiply-adds, so that Ctrl-C need not wait for it."""
     return in_background([compute])[0] if size > 1e9 else compute()
 
 
@@ -49,7 +49,7 @@ def quiet_blas(size: int) -> Iterator[None]:
 
 
 def graded_qr(matrix: Array) -> tuple[Array, Array, Array]:
-    """Q, R and pivots with matrix[:, pivots] = Q @ R, accurate row by row whatever the rows' sizes."""
+    """Q, R and pivots with matrix[:, pivots] = Q @ R, accurate in each row whatever its size."""
     from scipy.linalg import qr
 
     by_size = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
@@ -97,7 +97,7 @@ def shortest_solution(equations: Array, right_sides: Array) -> Array:
 
 def _linked_sets(links: Array) -> list[tuple[Array, Array]]:
     """The rows and columns of each connected part of a boolean matrix."""
-    sets, left = [], links.any(axis=0)
+    sets, left = [], np.asarray(links.any(axis=0))
     while left.any():
         columns = np.arange(len(left)) == left.argmax()
         while True:
@@ -126,7 +126,7 @@ def minimum_norm(basic: Solution, epsilon: float) -> Solution:
         coef[:, involved] = shortest_solution(equations, record.coef[:, pivots[rows]].T).T
         undetermined[involved] = True
 
-    # A dependent column is its multiples of the pivots plus a constant, which the intercept absorbs.
+    # A dependent column is its multiples of the pivots plus a constant, which the intercept takes.
     terms = np.vstack([record.centre[dependent], -multiples * record.centre[pivots, None]])
     constants = terms.sum(axis=0)
     sizes = norms(terms) + record.spread[dependent]

@@ -54,7 +54,7 @@ class Centred:
         self.y = self.whole(problem.y, problem.x.width)
 
     def anchored(self, columns: Columns, first: int = 0) -> Iterator[tuple[slice, Array]]:
-        """A few columns at a time, less their value in the heaviest row, with their place among all."""
+        """A few columns at a time, less their values in the heaviest row, and their place."""
         step = max(_BLOCK_VALUES // self.rows, 2 * self.rows)
         anchor = self.roots.argmax()
         for block in _regrouped(columns.blocks, step):
@@ -182,7 +182,7 @@ def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
     scales = np.where(varies, spreads, np.inf)
 
     def decompose() -> tuple[Array, Array]:
-        basis, sizes, _ = np.linalg.svd(np.linalg.qr((x / scales).T, mode="r").T)
+        basis, sizes, _ = np.linalg.svd(np.transpose(np.linalg.qr((x / scales).T, mode="r")))
         return basis, sizes
 
     basis, sizes = interruptibly(4 * x.size * data.rows, decompose)

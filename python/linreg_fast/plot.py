@@ -151,6 +151,7 @@ def loss_surface(
     axes = _axes(ax, three_d=surface)
     if surface:
         axes.computed_zorder = False
+        axes.ticklabel_format(axis="z", scilimits=(-2, 3))
         axes.plot_surface(a, b, heights, cmap="viridis", alpha=0.6, linewidth=0)
     else:
         levels = np.geomspace(
@@ -195,6 +196,8 @@ def ridge_cv(result: RidgeCVFit, *, ax: Axes | None = None) -> Axes:
     axes.plot(result.alphas[order], errors.T[order])
     axes.plot(np.atleast_1d(result.alpha), errors.min(axis=1), "k*", markersize=10, label="best")
     axes.set_xscale("log")
+    if errors.max() > 10 * errors.min() > 0:
+        axes.set_yscale("log")
     _label(axes, "alpha", "leave-one-out MSE")
     axes.legend(loc="upper left")
     return axes  # type: ignore[no-any-return]

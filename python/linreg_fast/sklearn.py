@@ -1,4 +1,4 @@
-"""scikit-learn's LinearRegression, Ridge and RidgeCV on our solver: change the import, nothing else.
+"""scikit-learn's LinearRegression, Ridge and RidgeCV on our solver: change only the import.
 
 Whatever we do not speed up, and any input that is refused, goes to the parent class, so options and
 errors are scikit-learn's own.
@@ -46,7 +46,7 @@ def _is_plain(data: Any, *ndims: int) -> bool:
 
 
 def _is_numeric_frame(data: Any) -> bool:
-    if library_of(type(data)) not in ("pandas", "polars") or len(getattr(data, "shape", ())) != 2:
+    if library_of(data) not in ("pandas", "polars") or len(getattr(data, "shape", ())) != 2:
         return False
     kinds = set(data.dtypes)
     return all(
@@ -166,7 +166,7 @@ def _refuse_hidden_gaps(**arguments: Any) -> None:
         if type(data) is np.ndarray or data is None or hasattr(data, "nnz"):
             continue
         refuse_unreadable(data, name)
-        if np.ma.is_masked(data) if isinstance(data, np.ma.MaskedArray) else False:
+        if isinstance(data, np.ma.MaskedArray):
             refuse_bad_values([read_columns(data, name)], drop=False)
 
 
@@ -190,13 +190,13 @@ class _Resumable(_OurSolver):
 
     @available_if(lambda self: self._is_ours())  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is the exact fit of all rows since `fit`, or since the first call."""
+        """Add rows. The result is the exact fit of all rows since `fit` or the first call."""
         self._validate_params()
         _refuse_hidden_gaps(X=X, y=y, sample_weight=sample_weight)
         earlier, fitted = self.__dict__.get("_accumulator"), hasattr(self, "coef_")
         if fitted and earlier is None:
             raise ValueError(
-                "partial_fit cannot go on from this fit, which was sparse, wider than tall, or of more than "
+                "partial_fit cannot go on from this fit, which was sparse, wide, or of more than "
                 f"{_MOST_RESUMABLE_FEATURES} features; use partial_fit from the first chunk"
             )
         draft = copy.copy(self)  # a refused chunk must change nothing

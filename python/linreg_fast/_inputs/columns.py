@@ -15,9 +15,13 @@ from .exact import describe_place, with_low_parts
 Names = tuple[Hashable, ...]
 
 
+def library_of(data: Any) -> str | None:
+    """The data-frame library that an object's class, or one of its bases, comes from."""
+    return _library_of_class(data.__class__)
+
+
 @functools.cache
-def library_of(cls: type) -> str | None:
-    """The data-frame library that a class, or one of its bases, comes from."""
+def _library_of_class(cls: type) -> str | None:
     packages = (base.__module__.partition(".")[0] for base in cls.__mro__)
     return next(
         (name for name in packages if name in ("pandas", "polars", "pyarrow", "narwhals")), None
@@ -25,7 +29,7 @@ def library_of(cls: type) -> str | None:
 
 
 def index_of(data: Any) -> Any:
-    return getattr(data, "index", None) if library_of(type(data)) == "pandas" else None
+    return getattr(data, "index", None) if library_of(data) == "pandas" else None
 
 
 class Columns(NamedTuple):
@@ -94,7 +98,7 @@ def _from_block(argument: str, block: Block, *labels: Any) -> Columns:
 
 def read_columns(data: Any, argument: str, select: Names | None = None) -> Columns:
     """Read an argument. If it is a frame, `select` names the columns to take, in order."""
-    library = library_of(type(data))
+    library = library_of(data)
     if library is None:
         if data is None:
             raise TypeError(f"{argument} must hold numbers, but it is None")
@@ -138,7 +142,7 @@ def refuse_bad_values(arguments: Sequence[Columns], drop: bool) -> None:
     tests: dict[str, Callable[[Array], Array]] = {"an infinite value": np.isinf}
     if not drop:
         tests["a missing value"] = np.isnan
-    found = []
+    found: list[tuple[int, int, str]] = []
     for columns in arguments:
         negative = {"a negative value": lambda a: a < 0} if columns.argument == "weights" else {}
         for what, test in (tests | negative).items():

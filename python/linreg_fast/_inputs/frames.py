@@ -65,14 +65,14 @@ def read_columns(frame: Any, names: Sequence[Hashable], name: str) -> list[Block
 
 
 def _is_one_block(frame: Any) -> bool:
-    """Whether a pandas frame's to_numpy() is a view of numbers. That is quicker to ask than dtypes."""
+    """Whether a pandas frame's to_numpy() is a view of numbers: quicker to ask than dtypes."""
     head = frame if frame.size <= _WORTH_COPYING else frame.iloc[:1]
     values = head.to_numpy()
     return values.dtype.kind in "fiub" and bool(np.may_share_memory(values, head.to_numpy()))
 
 
 def plain_arrays(data: Any, library: str) -> list[Array] | None:
-    """The values of a pandas or Polars object with only plain numbers, as one array or one per column.
+    """A pandas or Polars object of plain numbers, as one array or one per column.
 
     This usual case skips narwhals, whose cost per column exceeds that of a small fit.
     """

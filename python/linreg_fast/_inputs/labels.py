@@ -60,7 +60,7 @@ def _number(
     """Codes, the label of each code, and a mask of rows whose label is null."""
     refuse_unreadable(data, name)
     nulls = None
-    if library_of(type(data)):
+    if library_of(data):
         from . import frames
 
         wrapped = frames.wrap(data, name)

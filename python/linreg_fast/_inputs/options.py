@@ -42,7 +42,7 @@ def number(name: str, value: Any, *, positive: bool = False) -> float:
         isinstance(value, bool) or not isinstance(value, numbers.Real)
     ):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not 0 <= value < math.inf or (positive and value == 0):
+    if not 0 <= float(value) < math.inf or (positive and value == 0):
         wanted = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be finite and {wanted}, not {value}")
     return float(value)

@@ -16,7 +16,7 @@ from .exact import as_numpy_time, even_ticks
 from .problem import Problem, check_companion
 
 _NO_TICKS, _NO_TIMES = np.empty(0, np.int64), np.empty(0)
-_UNITS = {
+_UNITS: dict[str, Any] = {
     "ns": "ns",
     "us": "us",
     "ms": "ms",
@@ -34,7 +34,7 @@ def _read_times(data: Any, problem: Problem) -> Array:
     """Datetimes, timedeltas, integers or floats, with none missing."""
     refuse_unreadable(data, "times")
     index = index_of(data)
-    if library_of(type(data)):
+    if library_of(data):
         from . import frames
 
         wrapped = frames.wrap(data, "times")

@@ -25,8 +25,8 @@ class lazy(Generic[T]):
         if instance is None:
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._name] = self._compute(instance)
-        if type(value) is np.ndarray and type(value.base) is not bytes:
-            value.setflags(False)
+        if isinstance(value, np.ndarray) and value.flags.writeable:
+            value.flags.writeable = False
         return value
 
 

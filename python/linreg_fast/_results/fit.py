@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # Each solution, with the numbers of its targets. There are several if targets lost different rows.
 Parts = Sequence[tuple[Sequence[int], Solution]]
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 class Fit(Result):
     """The result of `ols`, `ridge` or `Accumulator.fit`.
@@ -59,7 +61,10 @@ class Fit(Result):
         """The slopes: shape (p,), or (k, p) for k targets."""
         source, features, shape = self._state[:3]
         if type(source) is bytes and not shape:
-            return np.frombuffer(source, None, features, 32)  # as solution_record, but faster
+            coef: Array = np.frombuffer(
+                source, _FLOAT64, features, 32
+            )  # as solution_record, but faster
+            return coef
         return self._per_target(lambda part: part.record.coef)  # type: ignore[no-any-return]
 
     @lazy
@@ -72,7 +77,7 @@ class Fit(Result):
 
     @lazy
     def r2(self) -> Any:
-        """The share of y's variance explained; uncentred without an intercept, NaN for constant y."""
+        """The share of y's variance explained; uncentred without an intercept."""
         return self._per_target(Solution.r2)
 
     @lazy

@@ -111,7 +111,7 @@ class LineFit(Result):
 
     def _distances(self, x: Any) -> tuple[Array, Any]:
         """x minus the centre, and a function that lines a per-line array up with that."""
-        scalar = not library_of(type(x)) and not hasattr(x, "__len__")
+        scalar = not library_of(x) and not hasattr(x, "__len__")
         scalar = scalar or (isinstance(x, np.ndarray) and x.ndim == 0)
         columns = read_columns([x] if scalar else x, "x")
         values, low, _ = columns.joined()

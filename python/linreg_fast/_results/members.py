@@ -20,7 +20,7 @@ class Members(NamedTuple):
         return self.details[..., self.features + which]
 
     def freedom(self) -> Array:
-        return self.n_obs - self.features - self.has_intercept
+        return np.asarray(self.n_obs - self.features - self.has_intercept)
 
     def error_scale(self) -> Array:
         return statistics.error_scale(self.detail(RESIDUAL_RMS), self.freedom())

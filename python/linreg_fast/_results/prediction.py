@@ -20,7 +20,8 @@ def read_features(X: Any, features: int, names: Names | None) -> Columns:
             else ""
         )
         raise ValueError(
-            f"X must have {features} column(s), as in the fit, but its shape is {columns.shape}{hint}"
+            f"X must have {features} column(s), as in the fit, "
+            f"but its shape is {columns.shape}{hint}"
         )
     return columns
 

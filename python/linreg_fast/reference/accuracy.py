@@ -18,7 +18,7 @@ ACCURATE, REFINABLE, UNUSABLE = range(3)
 
 
 class Evidence(NamedTuple):
-    """Raw sums are taken about the shift, not the mean. Rounding errors are proportional to them."""
+    """Raw sums are about the shift, not the mean. Rounding errors are proportional to them."""
 
     rows: float
     weight: float

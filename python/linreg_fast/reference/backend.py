@@ -28,7 +28,7 @@ def _work(table: Table, rows: int) -> float:
 
 def _own(array: Array, dtype: Any = np.float64) -> Array:
     """Contiguous and writable, the one type that a compiled function has for such an argument."""
-    return np.require(array, dtype, "CAW")
+    return np.require(array, dtype, ["C", "A", "W"])
 
 
 def _fit_table(
@@ -177,7 +177,7 @@ def residual_sums(
 def cross_products(x: Blocks, weights: Array, /) -> Array:
     table, rows = make_table(x, [], weights, False), len(weights)
     shift = np.zeros(table.features)
-    return run(_work(table, rows), table.stop, moments.gram, table, 0, rows, shift, False).sums  # type: ignore[no-any-return]
+    return run(_work(table, rows), table.stop, moments.gram, table, 0, rows, shift, False).sums
 
 
 def project(x: Blocks, shift: Array, matrix: Array, offsets: Array, /) -> tuple[Array, bool]:
@@ -265,7 +265,7 @@ def fit_rolling(
         ticks=_own(windows.ticks, np.int64),
         times=_own(windows.times),
         tick_span=np.uint64(windows.tick_span),
-    )  # type: ignore[arg-type]
+    )
     tasks = [
         functools.partial(call, rolling.fit_rolling, table, windows, own, fits)
         for _, own in _share_groups(bounds)
@@ -276,8 +276,8 @@ def fit_rolling(
 
 
 def number_labels(keys: Array, /) -> tuple[Array, Array]:
-    return run(50 * keys.size, np.zeros(1, bool), labels.number_labels, _own(keys, np.uint64))  # type: ignore[no-any-return]
+    return run(50 * keys.size, np.zeros(1, bool), labels.number_labels, _own(keys, np.uint64))
 
 
 def order_rows(codes: Array, ranks: Array, /) -> tuple[Array, Array]:
-    return run(50 * codes.size, np.zeros(1, bool), labels.order_rows, _own(codes, np.int64), ranks)  # type: ignore[no-any-return]
+    return run(50 * codes.size, np.zeros(1, bool), labels.order_rows, _own(codes, np.int64), ranks)

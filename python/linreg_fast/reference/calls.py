@@ -108,9 +108,8 @@ _entry_points: dict[Any, Callable[..., Any]] = {}
 
 def call(function: Any, *arguments: Any) -> Any:
     """Call a function whose arguments, apart from a Table, always have the same types."""
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        with np.errstate(all="ignore"):
-            return function(*arguments)
+    if numba.config.DISABLE_JIT:
+        return function(*arguments)
     if function not in _entry_points:
         signature = tuple(
             TABLE if isinstance(value, Table) else numba.typeof(value) for value in arguments
@@ -120,7 +119,7 @@ def call(function: Any, *arguments: Any) -> Any:
 
 
 def run_tasks(work: float, stop: Array, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
-    """Short work runs here. Long work runs on threads, which `stop` ends if this one is interrupted."""
+    """Short work runs here. Long work runs on threads, which `stop` ends on an interrupt."""
     if work < LONG_WORK:
         return [task() for task in tasks]
     try:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,17 +28,35 @@ _SETTINGS = {
 }
 
 
+def _without_warnings(function: Any) -> Any:
+    """Overflow and NaN are signals that the algorithms act on, but NumPy's scalars warn of them."""
+
+    @functools.wraps(function)
+    def quiet(*arguments: Any, **keywords: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*arguments, **keywords)
+
+    return quiet
+
+
 def compiled_with(*signatures: Any, **options: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
+        if numba.config.DISABLE_JIT:
+            return _without_warnings(function) if options.get("_nrt", True) else function
         function.__qualname__ += f"_{_DIGEST:08x}"
         settings = _SETTINGS | options
         try:
-            return numba.njit(*signatures, cache=True, **settings)(function)  # type: ignore[no-any-return]
+            return numba.njit(*signatures, cache=True, **settings)(function)
         except RuntimeError:  # no folder is writable
-            return numba.njit(*signatures, **settings)(function)  # type: ignore[no-any-return]
+            return numba.njit(*signatures, **settings)(function)
 
     return decorate
 
+
+# Arguments in place of 0, True and False, for each of which Numba would compile the callee again.
+ZERO: Any = np.int64(0)
+TRUE: Any = np.True_
+FALSE: Any = np.False_
 
 allocating = compiled_with()
 # For functions that create no array. Counting references to their arguments would cost more than

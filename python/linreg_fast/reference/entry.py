@@ -11,7 +11,7 @@ from numba.extending import overload
 from .._records import SOLVED, Array
 from . import least_squares
 from .calls import TABLE
-from .compiler import allocating, compiled_with
+from .compiler import FALSE, ZERO, allocating, compiled_with
 from .line import fit_line_plainly
 from .table import Table
 
@@ -50,7 +50,8 @@ def _compiled_epsilon(array: Any) -> Any:
 def _widened(array: Array) -> tuple[Array, Array, float]:
     """A matrix of float64 values, what they round off large integers, and their epsilon."""
     matrix = np.atleast_2d(array.T).T
-    values, low = np.asarray(matrix, np.float64), np.empty((0, 0))
+    values = np.asarray(matrix, np.float64)
+    low: Array = np.empty((0, 0))
     if _epsilon(array) == 0 and array.itemsize == 8:
         low = np.empty(matrix.shape)
         for i in range(matrix.shape[0]):
@@ -105,9 +106,9 @@ def _fit(
             np.zeros(1, np.bool_),
             p,
             y.shape[1],
-            np.bool_(False),
+            FALSE,
         )
-        record = least_squares.fit(table, np.int64(0), n, np.full(1, alpha), intercept)
+        record = least_squares.fit(table, ZERO, n, np.full(1, alpha), intercept)
         if record[0] == SOLVED:
             solution = least_squares.solution_record(record, p, y.shape[1])
             return Plane(solution.coef[0].copy(), solution.intercept[0], True)

@@ -1,4 +1,4 @@
-"""Groups rows by label in linear time: a hash table numbers the labels, a counting sort orders rows."""
+"""Groups rows by label in linear time, with a hash table and a counting sort."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _records
 from .._records import NO_ROWS, REFUSED, Array, SolutionRecord, SummaryRecord
 from .accuracy import ACCURATE, UNUSABLE
-from .compiler import allocating, compiled
+from .compiler import FALSE, TRUE, ZERO, allocating, compiled
 from .moments import sound, take_moments
 from .plain import refine, solve_plainly
 from .precise import sharing_alpha, solve_precisely
@@ -48,13 +48,11 @@ def fit_plainly(
         return record[:0]
     # Refinement costs a pass per target, so many targets are cheaper in double-double.
     may_refine = not _is_tiny(table, end - begin) and len(alphas) == 1 and k <= 1 + p // 4
-    out, first = solution_record(record, p, k), np.int64(0)
+    out, first = solution_record(record, p, k), ZERO
     while first < k:
         alpha, count = sharing_alpha(alphas, first, k)
         factor = np.empty((p, p + count))
-        verdict = solve_plainly(
-            moments, table.epsilon, first, alpha, np.bool_(True), factor, table.stop, out
-        )
+        verdict = solve_plainly(moments, table.epsilon, first, alpha, TRUE, factor, table.stop, out)
         if verdict != ACCURATE:
             if verdict == UNUSABLE or not may_refine:
                 return record[:0]
@@ -78,9 +76,9 @@ def _summarize_plainly(
         or solve_plainly(
             moments,
             table.epsilon,
-            np.int64(0),
+            ZERO,
             0.0,
-            np.bool_(True),
+            TRUE,
             np.empty((p, p + k)),
             table.stop,
             trial,
@@ -119,7 +117,7 @@ def _measure_tiny_residuals(
         needed |= out.residual_rms[t] < 1e-10 * terms
     if not needed:
         return
-    sums = residual_sums(table, begin, end, params, np.bool_(False))
+    sums = residual_sums(table, begin, end, params, FALSE)
     for t in range(table.targets):
         if 1e-290 < sums[t, 0].real < 1e290:
             rms = np.sqrt(sums[t, 0].real) / out.header[2]
@@ -154,19 +152,15 @@ def fit_precisely(
 @allocating
 def fit(table: Table, begin: int, end: int, alphas: Array, intercept: bool) -> Array:
     """A flat SolutionRecord for the table's positions from `begin` to `end`."""
-    record = fit_plainly(table, begin, end, alphas, intercept, np.bool_(False))
-    return (
-        record
-        if record.size
-        else fit_precisely(table, begin, end, alphas, intercept, np.bool_(False))
-    )
+    record = fit_plainly(table, begin, end, alphas, intercept, FALSE)
+    return record if record.size else fit_precisely(table, begin, end, alphas, intercept, FALSE)
 
 
 @allocating
 def summarize(table: Table, rows: int, intercept: bool) -> tuple[Array, bool]:
     """A flat SummaryRecord for a later solve or merge, and False on a value to refuse."""
     data = np.zeros(summary_size(table.features, table.targets))
-    summary, begin = summary_record(data, table.features, table.targets), np.int64(0)
+    summary, begin = summary_record(data, table.features, table.targets), ZERO
     return data, _summarize_plainly(table, begin, rows, intercept, summary) or assign_precisely(
         summary, table, begin, rows, intercept
     )
@@ -176,7 +170,5 @@ def summarize(table: Table, rows: int, intercept: bool) -> tuple[Array, bool]:
 def solve(data: Array, features: int, targets: int, alphas: Array, stop: Array) -> Array:
     record = np.zeros(solution_size(features, targets))
     summary = summary_record(data, features, targets)
-    solve_precisely(
-        summary, alphas, np.bool_(False), stop, solution_record(record, features, targets)
-    )
+    solve_precisely(summary, alphas, FALSE, stop, solution_record(record, features, targets))
     return record

@@ -1,4 +1,4 @@
-"""The double-double factorisation A = U'DU of a summary plus a ridge penalty. It decides the rank."""
+"""The double-double factorisation A = U'DU of a summary plus a penalty. It decides the rank."""
 
 from __future__ import annotations
 

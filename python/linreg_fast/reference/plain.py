@@ -7,7 +7,7 @@ import numpy as np
 from .._records import SOLVED, Array, SolutionRecord
 from . import cholesky
 from .accuracy import ACCURATE, UNUSABLE, Evidence, judge
-from .compiler import allocating, compiled
+from .compiler import TRUE, allocating, compiled
 from .moments import Moments, offset, product, raw_square, square
 from .residuals import residual_sums
 from .table import Table
@@ -120,7 +120,7 @@ def refine(
         for j in range(p):
             params[t, 1 + j] = twofold(out.coef[t, j])
         params[t, 0] = _intercept(out, t, params[t])
-    sums = residual_sums(table, begin, end, params, np.bool_(True))
+    sums = residual_sums(table, begin, end, params, TRUE)
 
     gradient, step = np.empty(p), np.empty(p)
     for t in range(table.targets):

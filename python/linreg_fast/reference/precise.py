@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._records import DEPENDENT, NO_ROWS, SOLVED, Array, SolutionRecord, SummaryRecord
-from .compiler import allocating, compiled
+from .compiler import ZERO, allocating, compiled
 from .pivoted import PivotedFactor, factorize, regress, substitute_back
 from .summary import mean_of, square_of
 from .twofold import Twofold, add, add_product, divide, multiply, times_power, twofold
@@ -145,7 +145,7 @@ def solve_precisely(
         centre = times_power(mean_of(summary, j), summary.exponent[j])
         out.centre[j], out.centre_low[j] = centre.real, centre.imag
         out.spread[j] = _root_mean(summary, square_of(summary, j).real, summary.exponent[j])
-    first = np.int64(0)
+    first = ZERO
     while not stop[0]:
         alpha, count = sharing_alpha(alphas, first, targets)
         factor, rank = factorize(summary, first, count, alpha, stop)

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._records import PENDING, Array, ManyFits, Windows
 from .accuracy import ACCURATE
-from .compiler import allocating, compiled, inlined
+from .compiler import FALSE, ZERO, allocating, compiled, inlined
 from .least_squares import solution_record, solution_size
 from .members import mark_undetermined, store_member
 from .moments import Moments, add_compensated, sound
@@ -28,7 +28,7 @@ def window_start(table: Table, windows: Windows, earliest: int, row: int) -> int
     while start < row:
         first = source_row(table, start)
         if windows.ticks.size:
-            inside = np.uint64(windows.ticks[end] - windows.ticks[first]) < windows.tick_span
+            inside = bool(np.uint64(windows.ticks[end] - windows.ticks[first]) < windows.tick_span)
         else:
             inside = (
                 not windows.times.size
@@ -84,7 +84,7 @@ def _fit_windows(
         if weight > 0:
             newest = row
         if newest < start:
-            mark_undetermined(fits, slot, np.int64(0))
+            mark_undetermined(fits, slot, ZERO)
             continue
         if start > pivot:
             first, pivot = start, newest
@@ -112,7 +112,7 @@ def _fit_windows(
             and solve_plainly(
                 moments,
                 table.epsilon,
-                np.int64(0),
+                ZERO,
                 fits.alpha,
                 fits.details.size > 0,
                 work,
@@ -172,11 +172,11 @@ def _fit_pending(
         for position in range(added + 1, row + 1):
             _merge_row(table, position, fits.intercept, running, single, values)
         added = row
-        # Merging may rescale its argument. A huge row in this suffix must not coarsen later windows.
+        # Merging may rescale its argument, and a huge row here must not coarsen later windows.
         copy_into(window, suffixes[start - first])
         copy_into(single, running)
         merge(window, single, p, k)
-        solve_precisely(summary_record(window, p, k), alphas, np.bool_(False), table.stop, solution)
+        solve_precisely(summary_record(window, p, k), alphas, FALSE, table.stop, solution)
         store_member(solution, fits, slot)
 
 

@@ -40,7 +40,7 @@ def square_of(summary: SummaryRecord, j: int) -> Twofold:
 
 @compiled
 def _products_of(summary: SummaryRecord, i: int) -> tuple[int, int]:
-    """Column i's products are products[row, i:end]: a feature has all later ones, a target its own."""
+    """Column i has products[row, i:end]: a feature with all later columns, a target its square."""
     p = len(summary.products) - 1
     return (i, len(summary.anchor)) if i < p else (p, i + 1)
 

@@ -1,0 +1,154 @@
+"""Memory, start-up times and the machine's limits, measured in fresh processes on Linux."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+
+import numpy as np
+
+from . import pages
+from .timing import duration
+
+_PRELUDE = """
+import time, numpy as np
+def resident(field):
+    lines = open("/proc/self/status")
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+rng = np.random.default_rng(0)
+"""
+
+
+def _measure(code: str, **environment: str) -> list[float]:
+    command = [sys.executable, "-c", _PRELUDE + textwrap.dedent(code)]
+    return list(
+        map(
+            float, subprocess.check_output(command, env=os.environ | environment, text=True).split()
+        )
+    )
+
+
+def stream(rows: int) -> str:
+    """Each chunk is drawn afresh; only the updates are timed."""
+    seconds, peak, error = _measure(f"""
+        import linreg_fast as lf
+        accumulator, coef, seconds = lf.Accumulator(), np.array([1.0, 2, 3, 4]), 0
+        for _ in range({rows} // 10**6):
+            X = rng.random((10**6, 4))
+            y = X @ coef + rng.random(10**6)
+            start = time.perf_counter()
+            accumulator.update(X, y)
+            seconds += time.perf_counter() - start
+        fit = accumulator.fit()
+        print(seconds, resident("VmHWM"), np.abs((fit.coef - coef) / fit.stderr).max())
+    """, OPENBLAS_NUM_THREADS="1")  # fmt: skip
+    return (
+        f"{rows:,} generated rows of 4 features, in chunks of 40 MB: {duration(seconds)} in "
+        f"`update`, a peak of {peak:.0f} MB for the whole process, and every slope within "
+        f"{error:.1f} standard errors of the truth."
+    )
+
+
+def memory(rows: int) -> str:
+    calls = {
+        "native": "lf.ols(X, y)",
+        "Numba": "lf.ols(X, y, backend='numba')",
+        "normal equations": "peers.normal_equations(X, y)",
+        "lstsq": "np.linalg.lstsq(X, y, rcond=None)",
+        "scikit-learn": "LinearRegression().fit(X, y)",
+    }
+    inputs = {
+        f"{rows:,} x 16": f"rng.random(({rows}, 16))",
+        "the same, float32, Fortran order": f"rng.random((16, {rows}), np.float32).T",
+        "the same, every other column": f"rng.random(({rows}, 32))[:, ::2]",
+        f"{rows // 50:,} x 500": f"rng.random(({rows // 50}, 500))",
+    }
+
+    def added(data: str, call: str) -> str:
+        (megabytes,) = _measure(f"""
+            import linreg_fast as lf
+            from bench import peers
+            from sklearn.linear_model import LinearRegression
+            X = {data}
+            y = rng.random(len(X)).astype(X.dtype)
+            (lambda X, y: {call})(X[:999], y[:999])
+            open("/proc/self/clear_refs", "w").write("5")  # resets the peak
+            before = resident("VmRSS")
+            {call}
+            print(resident("VmHWM") - before)
+        """)
+        return f"{max(megabytes, 0):.1f}"
+
+    return pages.table(
+        ["MB added by one fit", *calls],
+        [[name, *(added(data, call) for call in calls.values())] for name, data in inputs.items()],
+    )
+
+
+def start_up() -> str:
+    imported = "t = time.perf_counter(); import linreg_fast as lf; print(time.perf_counter() - t)\n"
+    code = imported + textwrap.dedent("""
+        X, y = rng.random((100, 2)), rng.random(100)
+        for call in (lambda: lf.ols(X, y), lambda: lf.ols(X, X[:, 0]),
+                     lambda: lf.gradient_descent(X, y),
+                     lambda: lf.ols_grouped(X, y, y > 0.5), lambda: lf.ols_rolling(X, y, 10)):
+            times = []
+            for _ in range(200):
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+            print(times[0], np.median(times))
+    """)
+    with tempfile.TemporaryDirectory() as cache:
+        cold, cached, native = (
+            _measure(code, NUMBA_CACHE_DIR=cache, LINREG_FAST_BACKEND=name)
+            for name in ("numba", "numba", "native")
+        )
+    names = [
+        "`ols`",
+        "`ols`, exact fit (double-double)",
+        "`gradient_descent`",
+        "`ols_grouped`",
+        "`ols_rolling`",
+    ]
+    rows = [
+        [
+            name,
+            *(
+                duration(times[2 * i + column])
+                for times, column in ((native, 1), (native, 2), (cold, 1), (cached, 1), (cached, 2))
+            ),
+        ]
+        for i, name in enumerate(names)
+    ]
+    header = [
+        "100 x 2, in this order",
+        "Native, first",
+        "Native, warm",
+        "Numba, compiling",
+        "Numba, cached start",
+        "Numba, warm",
+    ]
+    importing = statistics.median(_measure(imported)[0] for _ in range(9))
+    note = f"`import linreg_fast` adds {duration(importing)} to NumPy's import."
+    return f"{pages.table(header, rows)}\n\n{note}"
+
+
+def machine_limits() -> tuple[float, float]:
+    """The best rates that BLAS reaches on all CPUs: bytes read, and operations, per second."""
+
+    def best(call: object, amount: float) -> float:
+        times = []
+        for _ in range(9):
+            start = time.perf_counter()
+            call()  # type: ignore[operator]
+            times.append(time.perf_counter() - start)
+        return amount / min(times)
+
+    long, square = np.ones(10**8), np.ones((3000, 3000))
+    return best(lambda: long @ long, long.nbytes), best(lambda: square @ square, 2 * 3000**3)
