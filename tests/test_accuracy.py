@@ -203,3 +203,11 @@ def test_rows_of_weight_zero(rng, backend, junk):
     fit, kept = lf.ols(X, y, weights=weights, backend=backend), lf.ols(X[35:], y[35:])
     assert fit.n_obs == 25
     assert_allclose([fit.coef, fit.stderr], [kept.coef, kept.stderr], rtol=1e-12)
+
+
+def test_repeated_rows_whose_rounding_errors_add_up(rng, backend):
+    for _ in range(400):
+        X, y = conditioned(rng, 5, 2, 10 ** rng.uniform(0.7, 1.6), noise=0.1)
+        counts = rng.integers(1, 10 ** rng.uniform(1, 4), 5)
+        fit = lf.ols(np.repeat(X, counts, axis=0), np.repeat(y, counts), backend=backend)
+        check(fit, X, y, weights=counts)

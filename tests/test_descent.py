@@ -120,10 +120,10 @@ def test_scale_free_test_at_a_given_rate(age_weight, backend):
     x, y = age_weight
     small, large = (
         lf.gradient_descent(x, y * unit, learning_rate=0.004, backend=backend)
-        for unit in (2.0**-60, 2.0**60)
+        for unit in (2.0**-700, 2.0**400)
     )
     assert small.n_iter == large.n_iter
-    assert_allclose(small.intercept * 2.0**60, 3.964616, rtol=1e-6)
+    assert_allclose(small.intercept * 2.0**700, 3.964616, rtol=1e-6)
 
 
 def test_dependent_columns_point_to_ols(rng, backend):

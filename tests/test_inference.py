@@ -154,3 +154,14 @@ def test_summary(rng, backend):
         assert word in repr(table)
     assert "\x1b" not in table
     assert "&lt;script&gt;&amp;" in table._repr_html_() and "<script>" not in table._repr_html_()
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e7, 1e10])
+def test_hc3_is_the_jackknife_even_with_an_outlier(rng, backend, outlier):
+    X, y = rng.standard_normal((30, 2)), rng.standard_normal(30)
+    X[0, 0] = outlier
+    fit = lf.ols(X, y, cov="HC3", backend=backend)
+    moves = [lf.ols(np.delete(X, i, 0), np.delete(y, i)).coef - fit.coef for i in range(30)]
+    assert_allclose(fit.stderr, np.linalg.norm(moves, axis=0), rtol=1e-8)
+    X[:, 0] = np.arange(30) == 0
+    assert np.isnan(lf.ols(X, y, cov="HC3", backend=backend).stderr).all()

@@ -195,6 +195,10 @@ TEXT = ["pear", "fig", "a much longer name"]
         ),
         (TEXT, lambda a: pl.Series(a, dtype=pl.Categorical)),
         (TEXT, lambda a: pa.array(a).dictionary_encode()),
+        ([10, 9, 8], lambda a: pa.array(a).dictionary_encode()),
+        ([2**63 + 1, 2**63, -1], list),
+        (list(pd.date_range("2025", periods=3, tz="US/Eastern")[::-1]), pd.Series),
+        ([(2, "a"), (1, "b"), (1, "a")], pd.MultiIndex.from_tuples),
         ([b"z", b"yy", b"x"], np.array),
         ([2.5, 0.0, -1.0], np.float32),
         ([3, 2, -1], np.int8),
@@ -261,3 +265,40 @@ def test_to_frame(rng, backend, frame):
         [table["ok"], table["ok_stderr"], table["ok_"]],
         [fits.coef[:, 0], fits.stderr[:, 0], fits.ok],
     )
+
+
+def test_errors_in_opposite_extreme_units(rng, backend):
+    X, y = conditioned(rng, 30, 2, 1e3)
+    units = np.array([1e200, 1e-200])
+    assert_allclose(
+        lf.ols_batch(X * units, y, stats=True, backend=backend).stderr * units,
+        lf.ols(X, y).stderr,
+        rtol=1e-9,
+    )
+
+
+def test_frames_of_many_targets_must_align(rng):
+    x, targets = pd.Series(rng.standard_normal(9)), pd.DataFrame(rng.standard_normal((2, 9)))
+    assert_allclose(lf.fit_line(x, targets).slope, lf.ols_batch(x, targets).coef[:, 0])
+    for call in (
+        lambda: lf.fit_line(x, targets.T[::-1], axis=0),
+        lambda: lf.ols_batch(x, targets.T[::-1].T),
+        lambda: lf.ols_batch(x, targets, weights=abs(targets)[::-1]),
+    ):
+        with pytest.raises(ValueError, match="index"):
+            call()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_several_keys(rng, frame):
+    x = rng.standard_normal(12)
+    table = lf.ols_grouped(
+        frame({"x": x}), x, frame({"name": ["b", "a"] * 6, "k": [1] * 6 + [0] * 6})
+    ).to_frame()
+    table = table.reset_index() if frame is pd.DataFrame else table
+    assert [np.asarray(table[key]).tolist() for key in ("name", "k")] == [
+        list("aabb"),
+        [0, 1, 0, 1],
+    ]
+    months = lf.ols_grouped(frame({"x": x}), x, (np.arange(12) % 2).astype("M8[M]")).to_frame()
+    assert len(months) == 2

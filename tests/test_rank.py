@@ -2,6 +2,7 @@
 
 import itertools
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -134,8 +135,6 @@ def test_wide_in_mixed_units(rng, backend, p):
     X[:, 5] += 2.0**30
     with pytest.warns(lf.RankWarning):
         fit = lf.ols(X, y, backend=backend)
-    from fractions import Fraction
-
     rows = np.vectorize(Fraction)(X[1:]) - np.vectorize(Fraction)(X[0])
     duals = Exact(
         rows @ rows.T, np.vectorize(Fraction)(y[1:]) - Fraction(y[0]), intercept=False
@@ -165,3 +164,44 @@ def test_wide_with_bad_values(rng, backend):
     assert_allclose(
         lf.ridge(X, y, missing="drop", backend=backend).coef, lf.ridge(X[kept], y[kept]).coef
     )
+
+
+@pytest.mark.parametrize("size", [1e4, 1e10, 1e18])
+@pytest.mark.parametrize("alpha", [1e-30, 1])
+def test_wide_with_large_proportional_columns(rng, backend, size, alpha):
+    X, y = rng.standard_normal((8, 700)), rng.standard_normal(8)
+    X[:, 9] = size * rng.uniform(1, 9, 8)
+    X[:, 3] = 4 * X[:, 9]
+    rows = np.vectorize(Fraction)(X)
+    rows -= rows.sum(axis=0) / 8
+    duals = Exact(
+        rows @ rows.T + Fraction(alpha) * np.eye(8, dtype=object), y, intercept=False
+    ).coef
+    spreads = X.std(axis=0)
+    assert_allclose(
+        lf.ridge(X, y, alpha, backend=backend).coef * spreads,
+        (rows.T @ duals).astype(float) * spreads,
+        atol=1e-12,
+    )
+
+
+def test_wide_penalized_intercept_at_extreme_size(rng, backend):
+    X, y = rng.standard_normal((8, 700)), rng.standard_normal(8)
+    fit = lf.ridge(X * 1e200, y, penalize_intercept=True, backend=backend)
+    assert_allclose(fit.coef * 1e200, np.linalg.pinv(X) @ y, atol=1e-14)
+
+
+def test_very_wide_members(rng, backend):
+    X, y = rng.standard_normal((2, 5, 100_000)), rng.standard_normal((2, 5))
+    assert not lf.ols_batch(X, y, backend=backend).ok.any()
+    wanted = lf.ridge(X[1], y[1], 1e5)
+    for fits in (
+        lf.ols_batch(X, y, alpha=1e5, stats=True, backend=backend),
+        lf.ols_grouped(
+            np.vstack(X), y.ravel(), np.arange(10) // 5, alpha=1e5, stats=True, backend=backend
+        ),
+    ):
+        assert_allclose(
+            [*fits.coef[1], fits.intercept[1], fits.r2[1]],
+            [*wanted.coef, wanted.intercept, wanted.r2],
+        )

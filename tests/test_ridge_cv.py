@@ -27,7 +27,10 @@ def by_refits(X, y, alphas, weights, intercept):
 
 @pytest.mark.filterwarnings("ignore:the best alpha")
 @pytest.mark.parametrize("shape", [(30, 1), (30, 6), (13, 12), (8, 20), (12, 50)])
-@pytest.mark.parametrize("kind", ["plain", "mixed units", "dependent", "no intercept"])
+@pytest.mark.parametrize(
+    "kind",
+    ["plain", "mixed units", "dependent", "no intercept", "outlier", "heavy row", "lone dummy"],
+)
 def test_against_real_refits(rng, backend, shape, kind):
     X, weights = rng.standard_normal(shape), rng.uniform(0.2, 2, shape[0])
     y = X[:, 0] + rng.standard_normal(shape[0])
@@ -36,6 +39,12 @@ def test_against_real_refits(rng, backend, shape, kind):
         X = (X + 100) * np.geomspace(1e-6, 1e8, shape[1])
     if kind == "dependent":
         X[:, -1] = 2 * X[:, 0]
+    if kind == "outlier":
+        X[0, 0] = 1e9
+    if kind == "heavy row":
+        weights[0] = 1e12
+    if kind == "lone dummy":
+        X[:, -1] = np.arange(len(y)) == 4
     intercept = kind != "no intercept"
     fit = lf.ridge_cv(X, y, ALPHAS, weights=weights, intercept=intercept, backend=backend)
     wanted = by_refits(X, y, ALPHAS, weights, intercept)

@@ -153,3 +153,11 @@ def test_forms_of_duration(rng, backend, window, form):
 def test_bad_windows(message, options):
     with pytest.raises((TypeError, ValueError), match=message):
         lf.ols_rolling(np.arange(6), np.arange(6), **{"window": 3} | options)
+
+
+def test_duration_finer_than_the_times(rng, backend):
+    x = rng.standard_normal(6)
+    assert (
+        lf.ols_rolling(x, x, 1e-9, times=1.7e9 + np.arange(6) // 3, backend=backend).n_obs.tolist()
+        == [1, 2, 3] * 2
+    )

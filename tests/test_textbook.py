@@ -77,3 +77,12 @@ def test_loss_and_gradient(rng, backend, n):
 def test_loss_keeps_its_digits_at_an_offset(backend):
     x = 2**60 + np.arange(100)
     assert lf.mse(x, np.arange(100) + 0.5, 1.0, -(2.0**60), backend=backend) == 0.25
+
+
+@pytest.mark.parametrize("unit", [1e307, 1e-300])
+def test_loss_ignores_the_scale_of_weights(rng, backend, unit):
+    x, y, weights = rng.uniform(1, 2, (3, 30))
+    assert_allclose(
+        lf.mse(x, y * 1e-50, 0, weights=weights * unit, backend=backend),
+        np.average(y**2, weights=weights) * 1e-100,
+    )

@@ -7,7 +7,8 @@
 namespace linreg {
 inline namespace LINREG_ISA {
 
-// Bounds the error of a float64 cross-product, relative to the norms of its two columns.
+// The usual bound on the error of a float64 cross-product, relative to the norms of its two
+// columns.
 constexpr double kSumError = 1e-15;
 constexpr double kPromise = 1e-12;
 constexpr double kInterceptTolerance = 3e-13;
@@ -15,11 +16,15 @@ constexpr double kResidualTolerance = 1e-11;
 // Beyond this many rows a second pass is not free, and the last two tolerances widen.
 constexpr double kFewRows = 128;
 constexpr double kManyRowsSlack = 200;
+// Repeated rows round the same way each time, so their errors add up instead of cancelling. These
+// margins on kSumError are at least twice what such data was seen to need.
+constexpr double kFewRowsMargin = 2, kManyRowsMargin = 5;
 
 // Sums of squares in this range have neither overflowed nor underflowed, nor will their products.
 template <class T>
 LINREG_INLINE auto in_range(T square) {
-  return (splat<T>(1e-100) < square) & (square < splat<T>(1e100));
+  const auto above = splat<T>(1e-100) < square, below = square < splat<T>(1e100);
+  return above & below;
 }
 
 // A denotes the penalised, centred cross-products. "Raw" sums are taken about the shift instead of
@@ -46,7 +51,9 @@ struct Evidence {
   LINREG_INLINE auto rank_is_full() const { return noise * sensitivity < splat<T>(0.25); }
 
   LINREG_INLINE auto coefficients_hold() const {
-    return squared_error() <= splat<T>(kPromise * kPromise) * energy;
+    const T margin =
+        select(rows <= splat<T>(kFewRows), splat<T>(kFewRowsMargin), splat<T>(kManyRowsMargin));
+    return squared_error() * margin * margin <= splat<T>(kPromise * kPromise) * energy;
   }
 
   // Far from the data, the intercept magnifies the slopes' errors. That matters unless the
@@ -54,7 +61,9 @@ struct Evidence {
   LINREG_INLINE auto intercept_holds() const {
     const T tolerance = splat<T>(kInterceptTolerance) * slack();
     const T yardstick = maximum(intercept * intercept * weight, residual_squares * lever);
-    return (lever <= splat<T>(1)) | (squared_error() * lever <= tolerance * tolerance * yardstick);
+    const auto within = lever <= splat<T>(1);
+    const auto dwarfed = squared_error() * lever <= tolerance * tolerance * yardstick;
+    return within | dwarfed;
   }
 
   LINREG_INLINE auto residuals_hold() const {

@@ -153,8 +153,8 @@ inline Index window_start(const Table& table, const Windows& windows, Index earl
     };
     while (tick(row) - tick(start) >= windows.tick_span) ++start;
   } else if (windows.times) {
-    const double horizon = windows.times[source_row(table, row)] - windows.time_span;
-    while (start < row && windows.times[source_row(table, start)] <= horizon) ++start;
+    const auto time = [&](Index i) { return windows.times[source_row(table, i)]; };
+    while (time(start) <= time(row) - windows.time_span && time(start) < time(row)) ++start;
   }
   return start;
 }

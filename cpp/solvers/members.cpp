@@ -152,15 +152,15 @@ void store_member(const Solution& solution, const ManyFits& fits, Index slot) {
   std::copy_n(solution.coef(0), p, fits.coef + slot * p);
   if (!fits.details) return;
 
-  // The norm of inverse(R') v, where v starts at position `first`. hypot, as squares may overflow.
+  // The norm of inverse(R') v, where v starts at position `first`. Columns may be in any units, so
+  // no two sizes are multiplied.
   Buffer<double> work(p);
   const auto whitened_norm = [&](Index first, double norm, const auto& v) {
-    for (Index j = first; j < p; ++j) work[j] = v(j);
+    for (Index j = first; j < p; ++j) work[j] = v(j) / solution.factor_row(j)[j];
     for (Index i = first; i < p; ++i) {
       const double* row = solution.factor_row(i);
-      const double solved = work[i] / row[i];
-      for (Index j = i + 1; j < p; ++j) work[j] -= solved * row[j];
-      norm = std::hypot(norm, solved);
+      for (Index j = i + 1; j < p; ++j) work[j] -= work[i] * (row[j] / solution.factor_row(j)[j]);
+      norm = std::hypot(norm, work[i]);
     }
     return norm;
   };

@@ -189,7 +189,9 @@ class Accumulator:
     def _solve(self, alphas: Array) -> Fit:
         contents = self._contents
         if contents is None or not all(summary[0] for summary in contents.summaries):
-            raise ValueError("the accumulator is empty: it has no rows to fit")
+            raise ValueError(
+                "there are no rows to fit: the data so far is empty, missing or of zero weights"
+            )
         backend = choose_backend(self._backend)
         p, k = contents.features, contents.targets_per_summary
         parts = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,16 @@ from ._backends import Backend
 from ._inputs import options
 from ._inputs.labels import read_groups
 from ._inputs.problem import Problem
-from ._records import Array, Block
-from ._results.prediction import project
+from ._leverage import (
+    LEAST_FREE_VARIANCE,
+    as_blocks,
+    residuals_at,
+    row_at,
+    solve_without,
+    whitened_rows,
+)
+from ._records import Array
 from ._results.solution import Sandwich, Solution
-
-_BLOCK_VALUES = 2**18
-# A row with this little of its variance left is fitted exactly, whatever its error.
-LEAST_FREE_VARIANCE = 1e-11
 
 
 class Cluster:
@@ -40,51 +42,13 @@ class HAC:
         return f"HAC({self.lags})"
 
 
-def as_blocks(columns: Array) -> list[Block]:
-    """An array whose rows of data run along axis 1, as a backend takes it."""
-    return [Block(columns.T, None, 0.0)]
-
-
-def whitened_rows(
-    backend: Backend, problem: Problem, solution: Solution, matrix: Array, offsets: Array
-) -> Iterator[tuple[Array | slice, Any, Array, Array]]:
-    """Blocks of the rows that count: which they are, their shares of the weight, their whitened
-    features, and their residuals in units of each target's residual_rms. Rows run along axis 1."""
-    record, p = solution.record, solution.features
-    targets, size = len(record.coef), len(matrix)
-    uniform = solution.n_obs == problem.rows and problem.weights is None
-    weights = None if uniform else problem.row_weights()
-    units = np.where(record.residual_rms > 0, record.residual_rms, np.inf)[:, None]
-    joint = np.zeros((size + targets, p + targets))
-    joint[:size, :p] = matrix
-    joint[size:] = np.hstack([-record.coef, np.eye(targets)]) / units
-    offsets = np.concatenate([offsets, np.zeros(targets)])
-    step = max(_BLOCK_VALUES // len(joint), 256)
-    for start in range(0, problem.rows, step):
-        rows: Array | slice = slice(start, start + step)
-        blocks = [
-            block.viewed(lambda a, rows=rows: a[rows])
-            for block in (*problem.x.blocks, *problem.y.blocks)
-        ]
-        values = project(backend, blocks, record.centre, record.centre_low, joint, offsets)[0]
-        shares: Any = 1 / solution.n_obs
-        if weights is not None:
-            kept = np.flatnonzero(weights[rows])
-            if not kept.size:
-                continue
-            rows = start + kept
-            values = values if len(kept) == values.shape[1] else values[:, kept]
-            shares = weights[rows] / solution.root_weight / solution.root_weight
-        yield rows, shares, values[:size], values[size:]
-
-
 class _Independent:
     """Sums of outer products of the rows' scores: their whitened features times a factor."""
 
     def __init__(self, size: int, backend: Backend) -> None:
         self.backend, self.total = backend, np.zeros((size, size))
 
-    def add(self, whitened: Array, factors: Array, rows: Array | slice) -> None:
+    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
         self.total += self.backend.cross_products(as_blocks(whitened), np.square(factors))[1:-1, 1:]
 
     def result(self) -> Array:
@@ -95,7 +59,7 @@ class _Clustered:
     def __init__(self, size: int, codes: Array, clusters: int) -> None:
         self.codes, self.sums = codes, np.zeros((size, clusters))
 
-    def add(self, whitened: Array, factors: Array, rows: Array | slice) -> None:
+    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
         codes = self.codes[rows]
         for sums, own in zip(self.sums, whitened, strict=True):
             np.add.at(sums, codes, own * factors)
@@ -113,7 +77,7 @@ class _Lagged(_Independent):
         self.lags, self.length = lags, min(lags + 1, rows)
         self.recent = np.zeros((size, self.length))  # running totals, oldest first
 
-    def add(self, whitened: Array, factors: Array, rows: Array | slice) -> None:
+    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
         totals = np.hstack(
             [self.recent, np.cumsum(whitened * factors, axis=1) + self.recent[:, -1:]]
         )
@@ -126,6 +90,22 @@ class _Lagged(_Independent):
         # Windows that run off the end. Any longer than the data hold all scores, which sum to 0.
         tails = self.recent[:, -1:] - self.recent
         return np.asarray((super().result() + tails @ tails.T) / (self.lags + 1))
+
+
+def _extreme_row(
+    backend: Backend, problem: Problem, solution: Solution, row: int
+) -> tuple[float, Array] | None:
+    """1 - leverage and the residuals, from the fit of the other rows. None if that loses rank."""
+    others = solve_without(backend, problem, row, np.zeros(1), solution.has_intercept)
+    if others.rank < solution.rank:
+        return None
+    matrix, offsets = others.whitener()
+    whitened = row_at(
+        backend, problem, row, others, np.pad(matrix, [(0, 0), (0, problem.y.width)]), offsets
+    )
+    free = 1 / (1 + problem.row_weights()[row] / others.root_weight**2 * (whitened @ whitened))
+    rms = solution.record.residual_rms
+    return free, free * residuals_at(backend, problem, row, others) / np.where(rms > 0, rms, np.inf)
 
 
 def with_sandwich(
@@ -155,17 +135,20 @@ def with_sandwich(
     else:
         sums = [_Independent(size, backend) for _ in range(targets)]
         correction = n / max(freedom, 1) if cov == "HC1" else 1.0
+    unknown = np.broadcast_to(np.nan, (targets, size, size))
+    undefined = solution._replace(sandwich=Sandwich(kind, unknown, test_freedom))
     if freedom <= 0 or size == 0 or not solution.record.factor.size:
-        return solution._replace(
-            sandwich=Sandwich(kind, np.full((targets, size, size), np.nan), test_freedom)
-        )
+        return undefined
 
     for rows, shares, whitened, residuals in whitened_rows(
         backend, problem, solution, *solution.whitener()
     ):
         if cov in ("HC2", "HC3"):
             free = 1 - shares * np.einsum("ji,ji->i", whitened, whitened)
-            free[free < LEAST_FREE_VARIANCE] = np.nan
+            for i in np.flatnonzero(free < LEAST_FREE_VARIANCE):
+                if not (extreme := _extreme_row(backend, problem, solution, rows[i])):
+                    return undefined
+                free[i], residuals[:, i] = extreme
             shares = shares / (free if cov == "HC3" else np.sqrt(free))
         for own, residual in zip(sums, residuals, strict=True):
             own.add(whitened, shares * residual, rows)

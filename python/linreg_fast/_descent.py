@@ -118,19 +118,23 @@ def _descend_at_rate(
     """The run, and the largest stable rate if this one is beyond it."""
     hessian, pull = _unscaled_quadratic(moments, intercept)
     gradient = hessian @ settings.start - pull
+    # In units of y, so that the test's squares neither overflow nor underflow.
+    unit = max(moments.y_spread, 1e-3 * abs(moments.y_mean)) or 1.0
     if settings.tol is None:
-        # The gradient by centred and scaled parameters, against the spread of y.
-        gauge = 1 / np.where(moments.sizes > 0, moments.sizes, np.inf)
-        mix = -moments.means * gauge
-        tolerance = max(
-            _SCALE_FREE_TOLERANCE * moments.y_spread, 1e-13 * abs(moments.y_mean), 1e-150
-        )
+        # The gradient by centred and scaled parameters.
+        gauge = 1 / np.where(moments.sizes > 0, moments.sizes, np.inf) / unit
+        mix, tolerance = -moments.means * gauge, _SCALE_FREE_TOLERANCE
     else:
-        gauge, mix, tolerance = np.ones(len(pull)), np.zeros(len(pull)), settings.tol
-    first = gauge * gradient + mix * gradient[-1]
-    blow_up = 1e30 * (math.sqrt(first @ first) + moments.y_spread)
+        gauge, mix, tolerance = (
+            np.full(len(pull), 1 / unit),
+            np.zeros(len(pull)),
+            min(settings.tol / unit, 1e150),
+        )
+    blow_up = 1e30 * (math.hypot(*(gauge * gradient + mix * gradient[-1]).tolist()) + 1)
     if not blow_up < 1e150:
-        raise ValueError("X or y is too large to descend on unscaled; leave learning_rate as None")
+        raise ValueError(
+            "X or init is too extreme to descend on unscaled; leave learning_rate as None"
+        )
     params, steps, norm, path = backend.descend(
         hessian,
         pull,

@@ -63,7 +63,7 @@ def ridge(
     The other arguments are those of `ols`.
     """
     if type(alpha) is int:
-        alpha = float(alpha)
+        alpha = options.number("alpha", alpha)
     return _fit(X, y, alpha, penalize_intercept, "classic", intercept, weights, missing, backend)
 
 
@@ -86,6 +86,7 @@ def _fit(
         and type(intercept) is bool
         and penalize_intercept is False
         and missing in ("raise", "drop")
+        and type(cov) is str
         and cov == "classic"
     ):
         # Plain arrays need no reading: the backend checks their shapes and values as it fits.

@@ -9,7 +9,7 @@ import numpy as np
 from ._backends import Backend, choose_backend, native
 from ._fit import SOLVED_PREFIX
 from ._inputs import options
-from ._inputs.problem import Problem, check_indexes, check_table, read_unchecked
+from ._inputs.problem import Problem, check_stacked_indexes, check_table, read_unchecked
 from ._many import fit_stack
 from ._records import DETAILS, NO_ROWS, REFUSED, Array
 from ._results.line import LineFit
@@ -93,13 +93,11 @@ def _fit_lines(backend: Backend, problem: Problem, axis: int, intercept: bool) -
     blocks = [columns.joined().viewed(fitted_axis_last) for columns in problem.given]
     x, y, *weights = blocks
     stacked = [x.viewed(lambda a: a[..., None])], y, weights[0].values if weights else None
-    rows = x.values.shape[-1]
     if intercept and all(block.values.shape[-1] == 1 for block in blocks):
         raise ValueError(
             f"x and y have shapes {problem.x.shape} and {problem.y.shape}, which leaves one point "
             "per line; pass the axis to fit along"
         )
-    if all(block.values.shape[-1] == rows for block in blocks):
-        check_indexes([(columns.argument, columns.row_index) for columns in problem.given])
+    check_stacked_indexes(problem, ["x", "y", "weights"] if axis == -1 else [])
     slope, value, _, members = fit_stack(backend, problem, *stacked, intercept, 0.0, DETAILS)
     return LineFit((slope[..., 0], value, members, axis), intercept, backend.name, problem.drop)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ._backends import Backend, choose_backend
 from ._inputs import options
+from ._inputs.columns import read_columns
 from ._inputs.problem import Problem, read_problem
 from ._records import Array
 
@@ -16,16 +18,22 @@ def residual_means(
     backend: Backend, problem: Problem, params: Array, gradient: bool, weight: float | None = None
 ) -> Array:
     """Backend.residual_sums over the total weight, for targets that share their rows."""
+    if problem.weights is not None or (problem.drop and weight is None):
+        weights = problem.row_weights()
+        exponent = math.frexp(weights.max())[1]
+        if abs(exponent) > 20 and problem.weight_values is not None:  # only their ratios matter
+            problem = problem._replace(
+                weights=read_columns(
+                    np.ldexp(problem.weight_values, -exponent, dtype=float), "weights"
+                )
+            )
+            weights = np.ldexp(weights, -exponent)
+        weight = weights.sum()
+    weight = problem.rows if weight is None else weight
     sums = backend.residual_sums(*problem.table, params, gradient)
     if not np.isfinite(sums).all():
         problem.check_values()
         sums[~np.isfinite(sums[:, 0]), 0] = np.inf  # the values are fine, so the squares overflowed
-    if weight is None:
-        weight = (
-            problem.rows
-            if problem.weights is None and not problem.drop
-            else problem.row_weights().sum()
-        )
     if weight == 0:
         problem.refuse_empty()
     return np.asarray(sums / weight)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,19 +12,19 @@ import numpy as np
 from ._backends import Backend, choose_backend
 from ._errors import require_matrices
 from ._inputs import options
+from ._inputs.columns import Columns, read_columns
 from ._inputs.labels import read_groups
-from ._inputs.problem import Problem, check_indexes, read_problem, read_unchecked
+from ._inputs.problem import Problem, check_stacked_indexes, read_problem, read_unchecked
 from ._inputs.windows import read_windows
-from ._records import CENTRE_HI, Array, Block, Blocks, ManyFits
+from ._records import CENTRE_HI, RESIDUAL_RMS, TARGET_SPREAD, Array, Block, Blocks, ManyFits
 from ._results.fits import Fits, Labelling
 from ._results.members import Members
-from ._solve import MATRICES_PER_FIT
+from ._solve import MATRICES_PER_FIT, MOST_EXACT_FEATURES, solve_problem
 
 
 def _allocate(
     count: int, features: int, intercept: bool, alpha: float, details: int, min_rows: int = 0
 ) -> ManyFits:
-    require_matrices(features, MATRICES_PER_FIT)
     return ManyFits(
         intercept,
         alpha,
@@ -55,6 +57,43 @@ def _settings(intercept: Any, alpha: Any, stats: Any) -> tuple[bool, float, int]
 
 def _labelling(problem: Problem, **rows: Any) -> Labelling:
     return Labelling(problem.x.names, problem.x.library or problem.y.library, **rows)
+
+
+def _is_very_wide(features: int, rows: int) -> bool:
+    """Whether members must avoid a matrix of columns by columns, which otherwise has to fit."""
+    if features > max(rows, MOST_EXACT_FEATURES):
+        return True
+    require_matrices(features, MATRICES_PER_FIT)
+    return False
+
+
+def _fit_one_by_one(
+    backend: Backend,
+    problem: Problem,
+    table: tuple[Blocks, Blocks, Array | None, bool],
+    members: Iterable[Any],
+    fits: ManyFits,
+) -> None:
+    """Each of `members` indexes its rows in the table. Only a penalty can determine such a fit."""
+    problem.check_values()
+    fits.coef[:] = fits.intercepts[:] = fits.details[:] = np.nan
+    x, y, weights, drop = table
+    p = fits.coef.shape[1]
+    for slot, index in enumerate(members):
+        own_x, own_y = ([block.viewed(itemgetter(index)) for block in side] for side in (x, y))
+        rows = len(own_y[0].values)
+        own_weights = None if weights is None else read_columns(weights[index], "weights")
+        member = Problem(
+            Columns("X", own_x, (rows, p)), Columns("y", own_y, (rows,)), own_weights, drop
+        )
+        fits.counts[slot] = np.count_nonzero(member.row_weights())
+        fits.states[slot] = fits.counts[slot] >= fits.min_rows
+        if fits.states[slot]:
+            record = solve_problem(backend, member, np.array([fits.alpha]), fits.intercept).record
+            fits.coef[slot], fits.intercepts[slot] = record.coef[0], record.intercept[0]
+            if fits.details.size:
+                fits.details[slot, p + RESIDUAL_RMS] = record.residual_rms[0]
+                fits.details[slot, p + TARGET_SPREAD] = record.spread[p]
 
 
 def fit_stack(
@@ -91,13 +130,12 @@ def fit_stack(
 
     features = sum(block.values.shape[-1] for block in x)
     fits = _allocate(math.prod(shape[:-1]), features, intercept, alpha, details)
-    if not backend.fit_batch(
-        [block.viewed(lambda a: spread(a, a.shape[-1])) for block in x],
-        [y.viewed(lambda a: spread(a)[..., None])],
-        None if weights is None else spread(weights),
-        problem.drop,
-        fits,
-    ):
+    x = [block.viewed(lambda a: spread(a, a.shape[-1])) for block in x]
+    targets = [y.viewed(lambda a: spread(a)[..., None])]
+    table = x, targets, None if weights is None else spread(weights), problem.drop
+    if _is_very_wide(features, shape[-1]):
+        _fit_one_by_one(backend, problem, table, np.ndindex(shape[:-1]), fits)
+    elif not backend.fit_batch(*table, fits):
         problem.refuse()
     return _shaped(fits, shape[:-1])
 
@@ -131,10 +169,7 @@ def ols_batch(
     problem = read_unchecked(X, y, weights, missing)
     if problem.x.width == 0:
         raise ValueError(f"X has no columns: its shape is {problem.x.shape}")
-    # The rows of a frame of targets or weights are fits, not observations.
-    check_indexes(
-        [(c.argument, c.row_index) for c in problem.given if c is problem.x or len(c.shape) == 1]
-    )
+    check_stacked_indexes(problem, ["y", "weights"])
     results = fit_stack(
         chosen, problem, problem.x.blocks, problem.y.joined(), problem.weight_values, *settings
     )
@@ -172,7 +207,10 @@ def ols_grouped(
     problem = read_problem(X, y, weights, missing, one_target=True)
     grouping = read_groups(groups, "groups", problem, chosen)
     fits = _allocate(len(grouping.ranks), problem.x.width, *settings)
-    if not chosen.fit_groups(*problem.table, *grouping.order(chosen), fits):
+    order, bounds = grouping.order(chosen)
+    if _is_very_wide(problem.x.width, np.diff(bounds).max()):
+        _fit_one_by_one(chosen, problem, problem.table, np.split(order, bounds[1:-1]), fits)
+    elif not chosen.fit_groups(*problem.table, order, bounds, fits):
         problem.refuse()
     labelling = _labelling(problem, groups=grouping.labels, groups_name=grouping.name)
     return Fits(*_shaped(fits, grouping.labels.shape), alpha > 0, chosen.name, labelling)
@@ -227,6 +265,7 @@ def ols_rolling(
         min_obs = windows.rows if counts_rows else problem.x.width + intercept
     elif options.integer("min_obs", min_obs, 0) > windows.rows and counts_rows:
         raise ValueError(f"min_obs is {min_obs}, more than the {window} rows of the window")
+    require_matrices(problem.x.width, MATRICES_PER_FIT)
     fits = _allocate(problem.rows, problem.x.width, *settings, min(int(min_obs), problem.rows + 1))
     if not chosen.fit_rolling(*problem.table, order, bounds, windows, fits):
         problem.refuse()

@@ -3,7 +3,8 @@
 With X's singular values s and whitened rows q, the penalty takes the share d = alpha / (s² + alpha)
 from each direction. A row's residual is then its least-squares residual plus q . (d * slopes), and
 its free variance, 1 - leverage, is the least-squares one plus w q² . d. Leaving the row out divides
-the first by the second. Both are sums without cancellation, however small alpha is.
+the first by the second. Only a row of extreme leverage, for which both are lost in rounding, is
+really left out.
 """
 
 from __future__ import annotations
@@ -14,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._backends import Backend, choose_backend
-from ._covariance import LEAST_FREE_VARIANCE, as_blocks, whitened_rows
 from ._errors import warn
 from ._fit import fit_state
 from ._inputs import options
 from ._inputs.problem import Problem, read_problem
+from ._leverage import LEAST_FREE_VARIANCE, as_blocks, residuals_at, solve_without, whitened_rows
 from ._records import Array
 from ._results.fit import RidgeCVFit
 from ._results.statistics import norms, square
@@ -33,8 +34,8 @@ class _Spectrum(NamedTuple):
     slopes: Array  # (targets, directions): the least-squares fit on whitened rows
     units: Array
     rows: int
-    # Gives blocks of weight shares, whitened rows and least-squares residuals; rows along axis 1.
-    blocks: Callable[[], Iterable[tuple[Any, Array, Array]]]
+    # Gives blocks of row numbers, weight shares, whitened rows and least-squares residuals.
+    blocks: Callable[[], Iterable[tuple[Array, Any, Array, Array]]]
 
 
 def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> _Spectrum:
@@ -52,11 +53,11 @@ def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> _Spec
     units = np.where(record.spread[p:] > 0, record.spread[p:], 1.0)
     to_units = (record.residual_rms / units)[:, None]
 
-    def blocks() -> Iterable[tuple[Any, Array, Array]]:
-        for _, shares, whitened, residuals in whitened_rows(
+    def blocks() -> Iterable[tuple[Array, Any, Array, Array]]:
+        for rows, shares, whitened, residuals in whitened_rows(
             backend, problem, solution, whitener, np.zeros(rank)
         ):
-            yield shares, whitened, residuals * to_units
+            yield rows, shares, whitened, residuals * to_units
 
     return _Spectrum(
         sizes * solution.root_weight, slopes / units[:, None], units, solution.n_obs, blocks
@@ -72,50 +73,84 @@ def _wide_spectrum(problem: Problem, intercept: bool) -> _Spectrum:
     units[units == 0] = 1.0
     y = data.y.T / units[:, None]
     slopes = y @ vectors
-    block = np.square(data.roots), vectors.T / data.roots, (y - slopes @ vectors.T) / data.roots
+    block = (
+        data.kept,
+        np.square(data.roots),
+        vectors.T / data.roots,
+        (y - slopes @ vectors.T) / data.roots,
+    )
     return _Spectrum(sizes * data.root_weight, slopes, units, data.rows, lambda: [block])
 
 
+def _multiply(backend: Backend, matrix: Array, columns: Array) -> Array:
+    """Not by BLAS, whose idle threads would spin against the backend's."""
+    if not columns.size:
+        return np.asarray(matrix @ columns)
+    return backend.project(
+        as_blocks(columns), np.zeros(len(columns)), matrix, np.zeros(len(matrix))
+    )[0]
+
+
+def _refitted_errors(
+    backend: Backend, problem: Problem, row: int, alphas: Array, intercept: bool
+) -> Array:
+    """A row's errors when it is really left out: (targets, alphas)."""
+    errors = []
+    for target in range(problem.y.width):
+        repeated = problem.with_targets([target] * len(alphas))
+        errors.append(
+            residuals_at(
+                backend, repeated, row, solve_without(backend, repeated, row, alphas, intercept)
+            )
+        )
+    return np.array(errors)
+
+
 def _relative_errors(
-    backend: Backend, spectrum: _Spectrum, alphas: Array, intercept: bool
+    backend: Backend, problem: Problem, spectrum: _Spectrum, alphas: Array, intercept: bool
 ) -> Array:
     """Weighted mean squared leave-one-out errors in each target's unit: (targets, alphas)."""
-    with np.errstate(divide="ignore"):
-        damping = 1 / (1 + square(spectrum.sizes / np.sqrt(alphas)[:, None]))
-
-    def multiply(matrix: Array, columns: Array) -> Array:
-        # Not by BLAS, whose idle threads would spin against the backend's.
-        if not columns.size:
-            return matrix @ columns
-        return backend.project(
-            as_blocks(columns), np.zeros(len(columns)), matrix, np.zeros(len(matrix))
-        )[0]
-
+    damping = 1 / (1 + square(spectrum.sizes / np.sqrt(alphas)[:, None]))
+    rank = len(spectrum.sizes)
     errors = np.zeros((len(spectrum.slopes), len(alphas)))
-    for shares, whitened, residuals in spectrum.blocks():
-        squares = np.square(whitened)
+    for rows, shares, whitened, residuals in spectrum.blocks():
+        shares, squares = np.broadcast_to(shares, rows.shape), np.square(whitened)
         free = 1 - shares * (squares.sum(axis=0) + intercept)
-        exact = free < LEAST_FREE_VARIANCE
-        free[exact] = residuals[:, exact] = 0
-        scale = multiply(damping, squares)
+        scale = _multiply(backend, damping, squares)
         scale *= shares
+
+        extreme = np.flatnonzero(free < LEAST_FREE_VARIANCE)
+        least = np.full(len(alphas), LEAST_FREE_VARIANCE)
+        # Rows that each determine a coefficient alone are fitted exactly, so nothing has cancelled.
+        if extreme.size and (
+            rank + intercept == spectrum.rows
+            or solve_without(backend, problem, rows[extreme], np.zeros(1), intercept).rank
+            == rank - extreme.size
+        ):
+            free[extreme] = residuals[:, extreme] = 0
+            least *= damping.max(axis=1, initial=0)
         scale += free
-        with np.errstate(divide="ignore", invalid="ignore"):
-            np.divide(np.sqrt(shares), scale, out=scale)
-            for target, slopes in enumerate(spectrum.slopes):
-                left_out = multiply(damping * slopes, whitened)
-                left_out += residuals[target]
-                left_out *= scale
-                errors[target] += np.einsum("ij,ij->i", left_out, left_out)
-    # Without a penalty, a row that alone determines a coefficient cannot be predicted.
-    return np.asarray(np.nan_to_num(errors, nan=np.inf, posinf=np.inf))
+        for i in extreme[(scale[:, extreme] <= least[:, None]).any(axis=0)]:
+            refitted = _refitted_errors(backend, problem, rows[i], alphas, intercept)
+            errors += shares[i] * square(refitted / spectrum.units[:, None])
+            scale[:, i] = np.inf
+
+        np.divide(np.sqrt(shares), scale, out=scale)
+        for target, slopes in enumerate(spectrum.slopes):
+            left_out = _multiply(backend, damping * slopes, whitened)
+            left_out += residuals[target]
+            left_out *= scale
+            errors[target] += np.einsum("ij,ij->i", left_out, left_out)
+    return errors
 
 
 def _default_grid(sizes: Array) -> Array:
     """From hardly shrinking the weakest direction to all but removing the strongest."""
     if not sizes.size:
         return np.ones(1)
-    low, high = np.clip(2 * np.log10([sizes.min(), sizes.max()]) + [-6, 3], -300, 300)
+    if not 1e-150 < sizes.min() <= sizes.max() < 1e150:
+        raise ValueError("X is too large or too small for any alpha that float64 holds; rescale it")
+    low, high = 2 * np.log10([sizes.min(), sizes.max()]) + [-6, 3]
     return np.logspace(low, high, int(np.clip(5 * (high - low), 50, 200)))
 
 
@@ -170,8 +205,11 @@ def search_alphas(
         grid = _default_grid(np.concatenate([spectrum.sizes for spectrum in spectra]))
 
     errors, best = np.empty((problem.y.width, len(grid))), np.empty(problem.y.width)
-    for (targets, _), spectrum in zip(parts, spectra, strict=True):
-        relative = _relative_errors(backend, spectrum, grid, intercept)
+    for (targets, part), spectrum in zip(parts, spectra, strict=True):
+        with np.errstate(all="ignore"):
+            relative = _relative_errors(backend, part, spectrum, grid, intercept)
+        if np.isnan(relative).any():
+            raise ValueError("the columns of X differ too much in size for ridge_cv; rescale them")
         best[targets] = grid[relative.argmin(axis=1)]
         errors[targets] = square(np.sqrt(relative) * spectrum.units[:, None])
     if shared:

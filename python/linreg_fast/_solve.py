@@ -17,7 +17,7 @@ from ._spectral import minimum_norm
 # With more columns than rows, a matrix of columns by columns is still the fastest way up to the
 # first size, and the most accurate up to the second.
 _FEW_FEATURES = 32
-_MOST_EXACT_FEATURES = 600
+MOST_EXACT_FEATURES = 600
 MATRICES_PER_FIT = 10
 
 
@@ -65,7 +65,7 @@ def _solve_wide(problem: Problem, alphas: Array, intercept: bool) -> Solution | 
 
     data = _wide.Centred(problem, intercept)
     solution = _wide.solve_by_products(data, alphas)
-    if solution is None and problem.x.width > _MOST_EXACT_FEATURES:
+    if solution is None and problem.x.width > MOST_EXACT_FEATURES:
         return _wide.solve_by_qr(data, alphas)
     return solution
 
@@ -84,7 +84,7 @@ def solve_problem(
         if not (intercept and penalize_intercept):
             if solution := _solve_wide(problem, alphas, intercept):
                 return solution
-        elif features > _MOST_EXACT_FEATURES:
+        elif features > MOST_EXACT_FEATURES:
             from . import _wide
 
             return _wide.solve_with_penalized_intercept(problem, alphas)

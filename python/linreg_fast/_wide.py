@@ -167,6 +167,8 @@ def solve_by_products(data: Centred, alphas: Array) -> Solution | None:
 
 def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
     """An orthonormal basis B of X's columns, found in scaled units, and B' X."""
+    from scipy.linalg import qr
+
     x = data.whole(data.problem.x)
     p = x.shape[1]
     spreads = norms(x)
@@ -188,15 +190,33 @@ def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
     basis, sizes = interruptibly(4 * x.size * data.rows, decompose)
     least = max(float(norms(noise / scales)), (1e-14 if penalized else 1e-12) * sizes[0])
     basis = basis[:, : min(int((sizes > least).sum()), data.rows - data.intercept)]
-    return basis, interruptibly(x.size * data.rows / 20, lambda: basis.T @ x)
+    if not basis.size:
+        return basis, x[:0]
+    # Turned so that the largest columns lie along the first directions. What a column has beyond
+    # those that it depends on is rounding, and would outweigh real columns in smaller units.
+    turn, steps, pivots = interruptibly(
+        3 * x.size * data.rows,
+        lambda: qr(
+            basis.T @ x, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
+        ),
+    )
+    tolerance = np.maximum(noise / scales, 1e-14 if penalized else 1e-12)[pivots]
+    remainders = np.square(steps[::-1] / scales[pivots]).cumsum(axis=0)[::-1]
+    steps[remainders <= np.square(tolerance)] = 0
+    return basis @ turn, steps[:, np.argsort(pivots)]
 
 
 def _singular_rows(data: Centred, penalized: bool) -> tuple[Array, Array, Array, Array]:
     """U, s, and V as a product Q @ W, with X = U diag(s) V' and every s positive."""
+    from scipy.linalg import solve_triangular
+
     basis, reduced = _independent_rows(data, penalized)
     if not basis.size:
         return basis, np.empty(0), reduced.T, np.empty((0, 0))
-    q, r, pivots = graded_qr(reduced.T)
+    _, r, pivots = graded_qr(reduced.T)
+    # Solved for, so that each column's row of Q is accurate for that column's size.
+    steps = np.array_split(reduced[pivots], 1 + reduced.size * len(r) // 10**9, axis=1)
+    q = np.hstack([solve_triangular(r, step, trans="T", check_finite=False) for step in steps]).T
     left, sizes, right = graded_svd(r.T)
     return basis[:, pivots] @ left, sizes, q, right
 
@@ -238,16 +258,19 @@ def solve_with_penalized_intercept(problem: Problem, alphas: Array) -> Solution:
     p = problem.x.width
     means = data.centre + data.centre_low
     penalties = alphas / data.root_weight / data.root_weight
-    inverse = 1 / (np.square(sizes)[:, None] + penalties)
+    reach = np.hypot(sizes[:, None], np.sqrt(penalties))  # no squares, which might overflow
     along = right.T @ (q.T @ means[:p])
     across = means[:p] - q @ (right @ along)  # the part of the centre that the rows do not span
-    slopes = sizes[:, None] * inverse * (u.T @ data.y)
+    slopes = sizes[:, None] / reach * (u.T @ data.y) / reach
     # The intercept acts as one more row at the centre, of weight penalty / (1 + penalty).
-    shrink = 1 / (1 + penalties)
-    leverage = penalties * (np.square(along) @ inverse) + (penalties > 0) * (across @ across)
-    intercept = shrink * (means[p:] - along @ slopes) / (1 + shrink * leverage)
-    slopes += along[:, None] * inverse * penalties * intercept
-    coef = (q @ (right @ slopes)).T + np.outer(intercept * (penalties > 0), across)
+    leaning = along[:, None] / reach * np.sqrt(penalties)
+    root = np.hypot(
+        np.sqrt(1 + penalties), np.hypot(norms(leaning), (penalties > 0) * norms(across))
+    )
+    gap = (means[p:] - along @ slopes) / root
+    intercept = gap / root
+    slopes += leaning / root * gap * np.sqrt(penalties) / reach
+    coef = (q @ (right @ slopes)).T + (gap * (penalties > 0))[:, None] * (across / root[:, None])
     miss = penalties * intercept
     residuals = data.y - u @ (sizes[:, None] * slopes) + np.outer(data.roots, miss)
     solution = data.solution(coef, residuals, len(sizes), penalized=True)

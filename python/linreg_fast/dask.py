@@ -121,6 +121,9 @@ def accumulate(
     if not lazy:
         return empty.update(X, y, weights)
 
+    for name in given.keys() - lazy.keys():
+        if not hasattr(given[name], "__len__"):
+            raise TypeError(f"{name} must have one value per row, not be {given[name]!r:.40}")
     unknown = [name for name, own in lazy.items() if own.lengths is None]
     if unknown and len(lazy) == len(given) and len({len(own.pieces) for own in lazy.values()}) == 1:
         try:  # columns of one frame line up, and that is by far the usual case

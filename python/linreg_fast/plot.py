@@ -41,6 +41,8 @@ def _label(ax: Any, *labels: str) -> None:
 
 def _points(result: Any, X: Any, y: Any) -> tuple[Array, Array, Array, list[str]]:
     """X, y and the fitted values of the complete rows, and the labels of the features and of y."""
+    if not hasattr(result, "predict"):
+        raise TypeError(f"result must be one fit, not {type(result).__name__}")
     problem = check_table(
         read_unchecked(X, y, None, "drop", "X", getattr(result, "feature_names", None)),
         one_target=True,

@@ -124,7 +124,9 @@ class _OurSolver:
         single = all(
             block.values.dtype == np.float32 and block.epsilon for block in problem.x.blocks
         )
-        dtype = np.float32 if single else np.float64
+        dtype: Any = np.float32 if single else np.float64
+        if all(block.epsilon > 1e-4 for block in problem.x.blocks):
+            dtype = np.float64 if isinstance(self, Ridge) else np.float16
         self._fit = fit
         self.coef_ = fit.coef.astype(dtype)
         self.intercept_ = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
@@ -142,7 +144,8 @@ class _OurSolver:
             with contextlib.suppress(ValueError):
                 x = read_columns(self._checked_features(X, reset=False), "X")
                 dtype = np.result_type(
-                    self.coef_.dtype, *{block.values.dtype for block in x.blocks}
+                    self.coef_.dtype,
+                    *([X.dtype] if _is_plain(X, 2) else {block.values.dtype for block in x.blocks}),
                 )
                 return (
                     fit._predict(x)

@@ -24,6 +24,8 @@ def wrap(data: Any, name: str) -> Any:
         data = arrow.Table.from_batches([data])
     elif arrow and isinstance(data, arrow.Array):
         data = arrow.chunked_array([data])
+    elif pandas and isinstance(data, pandas.MultiIndex):
+        data = data.to_frame(index=False)
     elif pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
         data = pandas.Series(data)
     try:
@@ -39,6 +41,8 @@ def is_series(wrapped: Any) -> bool:
 def split_nulls(series: Any) -> tuple[Array, Array | None]:
     """The values and, where those cannot show it, which are null."""
     dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):
+        return np.array(series.to_list(), object), None
     # Converting first would turn nullable integers into floats.
     if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
         filler = False if dtype == nw.Boolean else 0
@@ -51,6 +55,8 @@ def read_series(series: Any, name: str) -> Block:
         return read_array(np.empty(0), name)
     if series.dtype in (nw.Categorical, nw.Enum):
         raise TypeError(f"{name} is categorical or text; encode it as numeric columns first")
+    if series.dtype.is_nested():
+        raise TypeError(f"{name} holds lists or structs; it must hold one number per row")
     values, nulls = split_nulls(series)
     return read_array(values, name) if nulls is None else read_masked(values, nulls, name)
 
@@ -99,20 +105,44 @@ def plain_arrays(data: Any, library: str) -> list[Array] | None:
     return [column.to_numpy()[:, None] for column in columns]
 
 
-def number_text(series: Any) -> tuple[Array, Array]:
+def number_objects(series: Any) -> tuple[Array, Array]:
     """Codes for labels that NumPy could only hold as objects, and the label of each code."""
     if series.implementation.is_pandas_like():
         codes, labels = series.to_native().factorize(use_na_sentinel=False)
         return codes, np.asarray(labels, object)
-    series = series.cast(nw.String)
+    if series.implementation.is_pyarrow() and series.dtype == nw.Categorical:
+        native = series.to_native()
+        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
+    elif series.dtype in (nw.Categorical, nw.Enum):
+        series = series.cast(nw.String)
     labels = series.unique()
     numbers = list(range(len(labels)))
     codes = series.replace_strict(labels.to_list(), numbers, return_dtype=nw.Int64)
     return codes.to_numpy(), np.array(labels.to_list(), object)
 
 
-def holds_text(series: Any) -> bool:
-    return series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Object)
+def holds_objects(series: Any) -> bool:
+    zoned = getattr(series.dtype, "time_zone", None) is not None
+    return zoned or series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Object)
+
+
+def label_columns(labels: Array, name: Any) -> dict[Hashable, Any]:
+    """Group labels as Polars and Arrow can hold them: a column for each part of a tuple."""
+    if labels.dtype.kind in "mM" and np.datetime_data(labels.dtype)[0] not in ("ms", "us", "ns"):
+        days = labels.dtype.kind == "M" and np.datetime_data(labels.dtype)[0] in (
+            "Y",
+            "M",
+            "W",
+            "D",
+        )
+        labels = labels.astype("M8[D]" if days else f"{labels.dtype.kind}8[ms]")
+    if labels.dtype.kind != "O":
+        return {str(name): labels}
+    if not (len(labels) and isinstance(labels[0], tuple)):
+        return {str(name): labels.tolist()}
+    parts = list(zip(*labels, strict=True))
+    names = name if isinstance(name, tuple) else [f"{name}_{i}" for i in range(len(parts))]
+    return {str(own): list(part) for own, part in zip(names, parts, strict=True)}
 
 
 def build_frame(columns: dict[Any, Any], library: str) -> Any:

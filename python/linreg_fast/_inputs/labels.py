@@ -67,14 +67,15 @@ def _number(
         check_companion(problem, name, (len(wrapped),), index_of(data))
         if not frames.is_series(wrapped):
             return *_number_objects(wrapped.iter_rows()), None
-        if frames.holds_text(wrapped):
-            return *frames.number_text(wrapped), None
+        if frames.holds_objects(wrapped):
+            return *frames.number_objects(wrapped), None
         values, nulls = frames.split_nulls(wrapped)
     elif isinstance(data, list | tuple):
         # NumPy would turn 1 beside "1", or a NaN beside text, into the same kind of label.
         kinds = set(map(type, data))
-        plain = len(kinds) == 1 and not issubclass(kinds.pop(), tuple)
-        values = np.asarray(data) if plain else np.fromiter(data, object, len(data))
+        values = np.asarray(data if len(kinds) == 1 and not isinstance(data[0], tuple) else [])
+        if len(values) < len(data) or (kinds == {int} and values.dtype.kind == "f"):
+            values = np.fromiter(data, object, len(data))
     else:
         values = np.asarray(data)
         nulls = np.ma.getmaskarray(data) if isinstance(data, np.ma.MaskedArray) else None
@@ -109,4 +110,12 @@ def read_groups(data: Any, name: str, problem: Problem, backend: Backend) -> Gro
         raise TypeError(f"{name} mixes labels that cannot be sorted together: {error}") from None
     ranks = np.arange(len(labels) + gaps)
     ranks[by_label] = np.arange(len(labels))
-    return Groups(labels[by_label], codes, ranks, getattr(data, "name", None))
+    # A frame's own names come first: `frame.name` might be one of its columns.
+    title = (
+        tuple(data.column_names)
+        if hasattr(data, "column_names")
+        else tuple(data.columns)
+        if hasattr(data, "columns")
+        else getattr(data, "name", None)
+    )
+    return Groups(labels[by_label], codes, ranks, title)

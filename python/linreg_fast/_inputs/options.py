@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from .arrays import read_array
 
 def one_of(name: str, value: Any, *choices: str) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r:.60}")
     return value
 
 
@@ -42,9 +42,9 @@ def number(name: str, value: Any, *, positive: bool = False) -> float:
         isinstance(value, bool) or not isinstance(value, numbers.Real)
     ):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not 0 <= float(value) < math.inf or (positive and value == 0):
+    if value < 0 or not value <= sys.float_info.max or (positive and value == 0):
         wanted = "positive" if positive else "non-negative"
-        raise ValueError(f"{name} must be finite and {wanted}, not {value}")
+        raise ValueError(f"{name} must be finite and {wanted}, not {value!s:.30}")
     return float(value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
@@ -95,6 +96,23 @@ def check_indexes(named: Sequence[tuple[str, Any]]) -> None:
                 f"the index of {name} differs from that of {indexed[0][0]}; align them first, "
                 "or pass arrays to match rows by position"
             )
+
+
+def check_stacked_indexes(problem: Problem, along_columns: Sequence[str]) -> None:
+    """For many fits. Frames among the named arguments have a fit in each row."""
+    observations, fits = [], []
+    for columns in problem.given:
+        labels = [columns.row_index, None]
+        if columns.row_index is not None and len(columns.shape) == 2:
+            labels[1] = sys.modules["pandas"].Index(columns.names)
+            labels = labels[::-1] if columns.argument in along_columns else labels
+        observations.append((columns.argument, labels[0]))
+        fits.append((columns.argument, None if columns.argument == "X" else labels[1]))
+    for named in observations, fits:
+        if (
+            len({len(index) for _, index in named if index is not None}) == 1
+        ):  # else they broadcast, or cannot
+            check_indexes(named)
 
 
 def read_unchecked(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 import re
 from typing import Any
@@ -63,6 +64,8 @@ def _duration(window: Any) -> Any:
                 f"window must be a whole number and one of {', '.join(_UNITS)}, not {window!r}"
             )
         return np.timedelta64(int(match[1]), _UNITS[match[2]])
+    if type(window) is datetime.timedelta:
+        window = min(window, datetime.timedelta(days=10**8))  # NumPy's would overflow
     return as_numpy_time(window)
 
 

@@ -86,7 +86,7 @@ class Fit(Result):
 
         def adjusted(part: Solution) -> Array:
             freedom = part.freedom if part.freedom > 0 else np.nan
-            return 1 - (1 - part.r2()) * (part.n_obs - part.has_intercept) / freedom
+            return np.asarray(1 - (1 - part.r2()) * (part.n_obs - part.has_intercept) / freedom)
 
         return self._per_target(adjusted)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,7 +106,7 @@ class Fits(Result):
         """The residual standard deviations."""
         return self._members().sigma()
 
-    def _columns(self, taken: Hashable) -> dict[Hashable, Array]:
+    def _columns(self, taken: Container[Hashable]) -> dict[Hashable, Array]:
         features = self.coef.shape[-1]
         names = self.feature_names or [f"x{j}" for j in range(features)]
         pairs = [(name, self.coef[..., j]) for j, name in enumerate(names)]
@@ -121,7 +121,7 @@ class Fits(Result):
         ]
         columns: dict[Hashable, Array] = {}
         for name, values in pairs:
-            while name in columns or name == taken:  # a feature may be called "ok"
+            while name in columns or name in taken:  # a feature may be called "ok"
                 name = f"{name}_"
             columns[name] = values.flatten()
         return columns
@@ -135,19 +135,25 @@ class Fits(Result):
         _, library, groups, groups_name, index = self._labelling
         groups_name = groups_name or "group"
         if library in ("polars", "pyarrow"):
-            from .._inputs.frames import build_frame
+            from .._inputs.frames import build_frame, label_columns
 
-            if groups is None:
-                return build_frame(self._columns(None), library)
-            labels = groups.tolist() if groups.dtype.kind == "O" else groups
-            return build_frame(
-                {str(groups_name): labels} | self._columns(str(groups_name)), library
-            )
+            labels = {} if groups is None else label_columns(groups, groups_name)
+            return build_frame(labels | self._columns(labels), library)
 
         import pandas as pd
 
-        if groups is not None:
-            index = pd.Index(groups, name=groups_name, tupleize_cols=False)
+        if (
+            groups is not None
+            and isinstance(groups_name, tuple)
+            and all(isinstance(g, tuple) for g in groups)
+        ):
+            index = pd.MultiIndex.from_tuples(groups, names=groups_name)
+        elif groups is not None:
+            index = pd.Index(
+                groups.tolist() if groups.dtype.kind == "O" else groups,
+                name=groups_name,
+                tupleize_cols=False,
+            )
         elif self.ok.ndim > 1:
             index = pd.MultiIndex.from_product([range(length) for length in self.ok.shape])
-        return pd.DataFrame(self._columns(None), index=index, copy=False)
+        return pd.DataFrame(self._columns(()), index=index, copy=False)

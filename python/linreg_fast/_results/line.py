@@ -129,6 +129,11 @@ class LineFit(Result):
         if not np.isfinite(values).all():
             refuse_bad_values([columns], self._state[3])
         members = self._members
+        lines = np.shape(aligned(self.slope))
+        if any(1 not in (a, b) and a != b for a, b in zip(shape[::-1], lines[::-1], strict=False)):
+            raise ValueError(
+                f"x has shape {shape}, which does not broadcast with the lines' {lines}"
+            )
         distances = np.subtract(
             values.reshape(shape), aligned(members.detail(CENTRE_HI)), dtype=np.float64
         )

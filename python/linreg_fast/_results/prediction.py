@@ -23,6 +23,10 @@ def read_features(X: Any, features: int, names: Names | None) -> Columns:
             f"X must have {features} column(s), as in the fit, "
             f"but its shape is {columns.shape}{hint}"
         )
+    if names and columns.names not in (None, names):
+        raise ValueError(
+            f"X is a series named {columns.names[0]!r}, but the fit is of {names[0]!r}"
+        )
     return columns
 
 

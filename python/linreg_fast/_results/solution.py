@@ -131,9 +131,12 @@ class Solution(NamedTuple):
     def covariance(self) -> Array:
         parameters = self._parameters()
         scales = self.record.residual_rms if self.sandwich else self.error_scale()
-        scaled = scales[:, None, None] * parameters
-        inner = self.sandwich.covariance @ scaled if self.sandwich else scaled
-        covariance = scaled.transpose(0, 2, 1) @ inner
+        sizes = statistics.norms(parameters)
+        directions = statistics.ratio(parameters, sizes)
+        inner = self.sandwich.covariance @ directions if self.sandwich else directions
+        with np.errstate(over="ignore"):
+            errors = np.outer(scales, sizes)
+            covariance = directions.T @ inner * errors[:, None] * errors[:, :, None]
         if self.undetermined is not None:
             unknown = self.undetermined[: parameters.shape[1]]
             covariance[:, unknown] = covariance[:, :, unknown] = np.nan

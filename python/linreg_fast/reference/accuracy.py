@@ -11,6 +11,8 @@ PROMISE = 1e-12
 INTERCEPT_TOLERANCE = 3e-13
 RESIDUAL_TOLERANCE = 1e-11
 FEW_ROWS, MANY_ROWS_SLACK = 128, 200.0
+# Repeated rows round the same way each time, so their errors add up instead of cancelling.
+FEW_ROWS_MARGIN, MANY_ROWS_MARGIN = 2.0, 5.0
 MOST_REFINABLE_ERROR = 1e-8
 MOST_CANCELLATION = 32
 
@@ -46,7 +48,8 @@ def judge(evidence: Evidence, features: int, needs_residuals: bool) -> int:
         return UNUSABLE
     squared_error = error**2 * evidence.raw_energy
     slack = 1.0 if evidence.rows <= FEW_ROWS else MANY_ROWS_SLACK
-    coefficients_hold = squared_error <= PROMISE**2 * evidence.energy
+    margin = FEW_ROWS_MARGIN if evidence.rows <= FEW_ROWS else MANY_ROWS_MARGIN
+    coefficients_hold = squared_error * margin**2 <= PROMISE**2 * evidence.energy
     # Far from the data, the intercept magnifies the slopes' errors. That matters unless the
     # intercept itself, or the data's scatter magnified alike, dwarfs them.
     yardstick = max(

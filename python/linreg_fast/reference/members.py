@@ -22,7 +22,6 @@ from .._records import (
     ManyFits,
     SolutionRecord,
 )
-from .cholesky import substitute_forward
 from .compiler import allocating, compiled
 from .least_squares import fit, solution_record
 from .table import Table
@@ -39,9 +38,12 @@ def mark_undetermined(fits: ManyFits, slot: int, rows: int) -> None:
 
 @compiled
 def _whitened_norm(factor: Array, vector: Array, norm: float) -> float:
-    substitute_forward(factor, vector)
-    for value in vector:
-        norm = math.hypot(norm, value)  # squares may overflow
+    """|inverse(R') vector|. Columns may be in any units, so no two sizes are multiplied."""
+    for j in range(len(vector)):
+        vector[j] /= factor[j, j]
+        for i in range(j):
+            vector[j] -= vector[i] * (factor[i, j] / factor[j, j])
+        norm = math.hypot(norm, vector[j])
     return norm
 
 

@@ -33,6 +33,7 @@ def window_start(table: Table, windows: Windows, earliest: int, row: int) -> int
             inside = (
                 not windows.times.size
                 or windows.times[first] > windows.times[end] - windows.time_span
+                or windows.times[first] == windows.times[end]
             )
         if inside:
             break
