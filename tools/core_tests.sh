@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 folder=build/core-$1
-cmake -S . -B "$folder" -G Ninja -DLINREG_TESTS=ON -DLINREG_WERROR=ON -DCMAKE_CXX_FLAGS="$2" "${@:3}" >/dev/null
+cmake --fresh -S . -B "$folder" -G Ninja -DLINREG_TESTS=ON -DLINREG_WERROR=ON -DCMAKE_CXX_FLAGS="$2" "${@:3}" >/dev/null
 cmake --build "$folder" --parallel "$(nproc)" | { grep -v '^\[' || true; }
 echo "C++ tests, $1:"
 ${RUNNER:-} "$folder/cpp/tests/core_tests"

@@ -220,7 +220,7 @@ class LinearRegression(_Resumable, linear_model.LinearRegression):  # type: igno
     """
 
     def _is_ours(self) -> bool:
-        return not self.positive and getattr(self, "tol", 1e-6) == 1e-6
+        return not self.positive and self.tol == 1e-6
 
     def _adopt(self, fit: Fit, problem: Problem) -> None:
         super()._adopt(fit, problem)

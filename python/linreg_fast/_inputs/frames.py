@@ -115,10 +115,12 @@ def number_objects(series: Any) -> tuple[Array, Array]:
         series = nw.from_native(native.cast(native.type.value_type), series_only=True)
     elif series.dtype in (nw.Categorical, nw.Enum):
         series = series.cast(nw.String)
-    labels = series.unique()
+    labels = series.drop_nulls().unique()
     numbers = list(range(len(labels)))
     codes = series.replace_strict(labels.to_list(), numbers, return_dtype=nw.Int64)
-    return codes.to_numpy(), np.array(labels.to_list(), object)
+    if not series.null_count():
+        return codes.to_numpy(), np.array(labels.to_list(), object)
+    return codes.fill_null(len(labels)).to_numpy(), np.array([*labels.to_list(), None], object)
 
 
 def holds_objects(series: Any) -> bool:
