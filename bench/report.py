@@ -59,7 +59,7 @@ def machine(quick: bool) -> str:
 
 
 def targets(quick: bool) -> str:
-    outcomes = run_cases(cases.all_cases(quick), 1 if quick else 5)
+    outcomes = run_cases(cases.all_cases(quick), 1 if quick else 3)
     shown = outcomes[::-1]
     figure, axes = plt.subplots(figsize=(9, 8.5), layout="constrained")
     bars = axes.barh(

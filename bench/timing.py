@@ -102,7 +102,9 @@ def run_case(case: Case, rounds: int, only: Iterable[str] = ()) -> Outcome:
                 if estimate > 0.3 and min(times[name]) > 3 * best:
                     continue  # slow and out of the running: one timing will do
                 time.sleep(_SETTLE_SECONDS)
-                if estimate < 0.1:
+                # The pause also lets the CPU slow down, so every contender wakes it first.
+                warm = time.perf_counter() + _SAMPLE_SECONDS
+                while estimate < 0.1 and time.perf_counter() < warm:
                     call()
                 times[name] += sample(call, estimate)
     outcome.seconds = {name: statistics.median(own[1:] or own) for name, own in times.items()}

@@ -7,7 +7,7 @@ namespace linreg {
 inline namespace LINREG_ISA {
 
 // kSize is the number of parameters, or 0 for any. A known size keeps the state in registers.
-template <Index kSize, bool kMomentum>
+template <Index kSize, bool kMomentum, bool kSequential>
 Index descend_sized(const Descent& given, DescentState& state, Index steps) {
   const Descent d = given;
   const Index size = kSize ? kSize : d.size;
@@ -46,7 +46,7 @@ Index descend_sized(const Descent& given, DescentState& state, Index steps) {
       }
       const double move = -d.rate * gradient[j];
       params[j] = multiply_add(-d.rate, gradient[j], params[j]);
-      if (!d.sequential) continue;
+      if constexpr (!kSequential) continue;
       for (Index i = j + 1; i < size; ++i) {
         gradient[i] = multiply_add(d.hessian[j * size + i], move, gradient[i]);
       }
@@ -74,8 +74,9 @@ Index descend_up_to(const Descent& descent, DescentState& state, Index steps) {
   if constexpr (kSize > 0) {
     if (descent.size != kSize) return descend_up_to<kSize - 1>(descent, state, steps);
   }
-  return descent.momentum != 0 ? descend_sized<kSize, true>(descent, state, steps)
-                               : descend_sized<kSize, false>(descent, state, steps);
+  if (descent.sequential) return descend_sized<kSize, false, true>(descent, state, steps);
+  if (descent.momentum != 0) return descend_sized<kSize, true, false>(descent, state, steps);
+  return descend_sized<kSize, false, false>(descent, state, steps);
 }
 
 inline Index descend(const Descent& descent, DescentState& state, Index steps) {

@@ -218,7 +218,8 @@ class Prefetcher {
  public:
   // `calls` is how often the kernel will call step().
   Prefetcher(const Table& table, Range rows, Index calls) : table_(table), rows_(rows) {
-    if (table.order || rows.begin >= rows.end) {
+    // A small table is likely to be in the cache already.
+    if (table.order || rows.begin >= rows.end || table.rows * width(table) < 32768) {
       column_ = width(table) + 1;
       return;
     }

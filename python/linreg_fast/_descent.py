@@ -74,17 +74,15 @@ def _read_moments(backend: Backend, problem: Problem, intercept: bool, alpha: fl
     sizes[p] = 1.0
     shares = units / np.where(sizes > 0, sizes, np.inf)
     upper = products * shares * shares[:, None]
-    pull = upper[:, p].copy()
-    upper[:, p] = pull[p] = 0.0
-    correlation = upper + upper.T
+    correlation, pull = upper + upper.T, upper[:, p]
+    correlation[p] = correlation[:, p] = pull[p] = 0.0
     correlation.flat[:: p + 2] = sizes > 0
-    offsets = summary.offset.real * units
-    anchors = summary.anchor * units
-    means = anchors + offsets
-    mean_lows = (anchors - means) + offsets
+    means = summary.anchor + summary.offset.real
+    rounding = summary.precision[:p] @ np.abs(means * shares)[:p]
+    mean_lows = ((summary.anchor - means) + summary.offset.real) * units
+    means *= units
     y_mean = float(means[p])
     means[p] = mean_lows[p] = 0.0
-    rounding = summary.precision * means * shares / units
     size = p + intercept
     return _Moments(
         means[:size],
@@ -96,18 +94,16 @@ def _read_moments(backend: Backend, problem: Problem, intercept: bool, alpha: fl
         float(spreads[p]),
         weight,
         alpha / weight,
-        0.0 if alpha else float(rounding @ rounding),
+        0.0 if alpha else float(rounding * rounding),
     )
 
 
 def _unscaled_quadratic(moments: _Moments, intercept: bool) -> tuple[Array, Array]:
     """The Hessian and pull in the caller's units."""
     origin = moments.means.copy()
-    if intercept:
-        origin[-1] = 1.0
     hessian = moments.correlation * moments.sizes * moments.sizes[:, None]
     if intercept:
-        hessian[-1, -1] = 0.0
+        origin[-1], hessian[-1, -1] = 1.0, 0.0
     hessian += origin * origin[:, None]
     return 2 * hessian, 2 * (moments.pull * moments.sizes + origin * moments.y_mean)
 
@@ -251,8 +247,10 @@ def _evaluate(
     if intercept:
         ordered[0, 0] = params[p]
     means = residual_means(backend, problem, ordered, True, moments.weight)[0]
-    gradient = np.concatenate([moments.penalty * params[:p] - means[2:], -means[1 : 1 + intercept]])
-    return float(means[0]), 2 * gradient
+    gradient = -2 * means[[*range(2, p + 2), *[1] * intercept]]
+    if moments.penalty:
+        gradient[:p] += 2 * moments.penalty * params[:p]
+    return float(means[0]), gradient
 
 
 def _history(

@@ -31,7 +31,7 @@ def residual_means(
         weight = weights.sum()
     weight = problem.rows if weight is None else weight
     sums = backend.residual_sums(*problem.table, params, gradient)
-    if not np.isfinite(sums).all():
+    if np.count_nonzero(np.isfinite(sums)) < sums.size:
         problem.check_values()
         sums[~np.isfinite(sums[:, 0]), 0] = np.inf  # the values are fine, so the squares overflowed
     if weight == 0:

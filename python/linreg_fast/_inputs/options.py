@@ -55,7 +55,7 @@ def finite_array(name: str, value: Any) -> Array:
         values = np.array(value, np.float64)
     else:
         values = np.array(read_array(value, name).values, np.float64)
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         raise ValueError(f"{name} has a missing (NaN) or infinite value")
     return values
 
