@@ -36,6 +36,7 @@ def _label(ax: Any, *labels: str) -> None:
     for axis, label in zip("xyz", labels, strict=False):
         getattr(ax, f"set_{axis}label")(label, parse_math=False, usetex=False)  # names stay text
     if ax.name == "3d":
+        ax.zaxis.labelpad = 8
         ax.set_box_aspect(None, zoom=0.88)  # or the figure's edge cuts the z label off
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._records import Array
 from .accuracy import ACCURATE, Evidence, in_range, judge
 from .compiler import compiled, inlined, vectorized
@@ -27,7 +29,7 @@ def _block_sums(
 @inlined
 def _difference(value: float, shift: float) -> float:
     """Compiled apart, so that the freedom to reorder the sums does not reach this subtraction."""
-    return value - shift
+    return np.float64(value) - shift
 
 
 @compiled
