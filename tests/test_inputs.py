@@ -269,6 +269,7 @@ def test_bad_input(function, message, backend):
         ("alpha must be finite and non-negative", lambda: lf.ridge(X, Y, -1)),
         ("alpha must be finite", lambda: lf.ridge(X, Y, np.nan)),
         ("alpha must be finite", lambda: lf.ols_batch(X, Y, alpha=np.inf)),
+        ("alpha must be finite", lambda: lf.ols_batch(X, Y, alpha=np.float32("inf"))),
         ("alpha has 2 values", lambda: lf.ridge(X, Y, [1, 2])),
         ("alphas", lambda: lf.ridge_cv(X, Y, [])),
         ("backend must be", lambda: lf.ols(X, Y, backend="gpu")),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import sys
 from typing import Any
@@ -42,7 +43,8 @@ def number(name: str, value: Any, *, positive: bool = False) -> float:
         isinstance(value, bool) or not isinstance(value, numbers.Real)
     ):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if value < 0 or not value <= sys.float_info.max or (positive and value == 0):
+    overflows = isinstance(value, int) and abs(value) > sys.float_info.max
+    if overflows or not 0 <= float(value) < math.inf or (positive and value == 0):
         wanted = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be finite and {wanted}, not {value!s:.30}")
     return float(value)

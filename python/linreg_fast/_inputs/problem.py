@@ -109,9 +109,8 @@ def check_stacked_indexes(problem: Problem, along_columns: Sequence[str]) -> Non
         observations.append((columns.argument, labels[0]))
         fits.append((columns.argument, None if columns.argument == "X" else labels[1]))
     for named in observations, fits:
-        if (
-            len({len(index) for _, index in named if index is not None}) == 1
-        ):  # else they broadcast, or cannot
+        # Unequal lengths either broadcast, or get the error that gives the shapes.
+        if len({len(index) for _, index in named if index is not None}) == 1:
             check_indexes(named)
 
 
