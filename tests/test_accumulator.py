@@ -156,7 +156,7 @@ def test_save_and_load(filled, tmp_path, backend):
 
 
 def test_version_1_still_loads(filled, backend):
-    old = lf.Accumulator.load(Path(__file__).with_name("accumulator_v1.npz"), backend=backend)
+    old = lf.Accumulator.load(Path(__file__).parent / "stored/accumulator_v1.npz", backend=backend)
     assert_allclose(old.fit().cov, filled.fit().cov, rtol=1e-12)
     assert_allclose(old.merge(filled).fit().coef, filled.fit().coef, rtol=1e-12)
     assert (old.n_obs, old.fit().feature_names) == (40, ("âge", 2))
