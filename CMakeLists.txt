@@ -27,10 +27,12 @@ add_library(linreg_core STATIC
   cpp/kernels/dispatch.cpp
   cpp/linalg/cholesky.cpp
   cpp/linalg/moments.cpp
+  cpp/linalg/null_space.cpp
   cpp/linalg/passes.cpp
   cpp/linalg/pivoted.cpp
   cpp/linalg/summary.cpp
   cpp/solvers/descent.cpp
+  cpp/solvers/factored.cpp
   cpp/solvers/labels.cpp
   cpp/solvers/least_squares.cpp
   cpp/solvers/members.cpp

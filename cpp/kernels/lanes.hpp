@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/accuracy.hpp"
+#include "kernels/constant.hpp"
 #include "kernels/kernels.hpp"
 
 namespace linreg {
@@ -12,7 +13,7 @@ inline namespace LINREG_ISA {
 // a constant y from one whose squares underflow.
 LINREG_INLINE constexpr Index rows_entry(Index c) { return c; }
 LINREG_INLINE constexpr Index activity_entry(Index c) { return 2 * c; }
-LINREG_INLINE constexpr Index solver_vectors(Index c) { return c * c + 6 * c; }
+LINREG_INLINE constexpr Index solver_vectors(Index c) { return c * c + 9 * c; }
 
 // Calls visit with the number of features as a constant, so that loops unroll, or 0 for many.
 template <Index kValue>
@@ -37,20 +38,37 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
   Vec* const a = kFeatures ? local : scratch;  // centred sums, m x m, then their LDL factors
   Vec *const offset = a + m * m, *const inverse_pivot = offset + m, *const coef = inverse_pivot + m;
   Vec *const diagonal = coef + m, *const variance = diagonal + m, *const work = variance + m;
-  const auto raw = [&](Index j) { return sums[(j + 1) * c + j + 1]; };
+  Vec *const centre = work + 2 * m, *const raw = centre + m;
   const Vec alpha = splat(fits.alpha), weight = sums[0], inverse_weight = splat(1) / weight;
+  const auto centred = [&](Index i, Index j) {
+    return multiply_add(-sums[i + 1], offset[j], sums[(i + 1) * c + j + 1]);
+  };
 
-  for (Index j = 0; j < m; ++j) offset[j] = fits.intercept ? sums[j + 1] * inverse_weight : Vec{};
+  for (Index j = 0; j < m; ++j) {
+    offset[j] = sums[j + 1] * inverse_weight;
+    centre[j] = anchors[j] + offset[j];
+    raw[j] = sums[(j + 1) * c + j + 1];
+  }
   for (Index i = 0; i < m; ++i) {
-    for (Index j = i; j < m; ++j) {
-      a[i * m + j] = multiply_add(-sums[i + 1], offset[j], sums[(i + 1) * c + j + 1]);
+    for (Index j = i; j < m; ++j) a[i * m + j] = centred(i, j);
+  }
+  Vec activity = sums[activity_entry(c)];
+  if (!fits.intercept) {
+    activity = activity + magnitude(centre[p]);
+    for (Index i = 0; i < m; ++i) {
+      const Vec total = weight * centre[i];
+      for (Index j = i; j < m; ++j) a[i * m + j] = multiply_add(total, centre[j], a[i * m + j]);
+      raw[i] = multiply_add(total, centre[i], raw[i]);
+      centre[i] = Vec{};
     }
+  }
+  for (Index i = 0; i < m; ++i) {
     if (i < p) a[i * m + i] = a[i * m + i] + alpha;
     diagonal[i] = a[i * m + i];
   }
-  Mask sound = in_range(weight) & (in_range(raw(p)) | (sums[activity_entry(c)] == Vec{}));
+  Mask sound = in_range(weight) & (in_range(raw[p]) | (activity == Vec{}));
   for (Index k = 0; k < p; ++k) {
-    sound = sound & in_range(raw(k) + alpha) & (Vec{} < a[k * m + k]);
+    sound = sound & in_range(raw[k] + alpha) & (Vec{} < a[k * m + k]);
     inverse_pivot[k] = splat(1) / a[k * m + k];
     for (Index i = k + 1; i < m; ++i) {
       const Vec factor = a[k * m + i] * inverse_pivot[k];
@@ -60,9 +78,8 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
     }
   }
 
-  const Vec centre_value = anchors[p] + offset[p];
-  Evidence<Vec> evidence{sums[rows_entry(c)], weight, {},           {},          {},
-                         diagonal[p],         raw(p), centre_value, a[p * m + p]};
+  Evidence<Vec> evidence{sums[rows_entry(c)], weight, {},        {},          {},
+                         diagonal[p],         raw[p], centre[p], a[p * m + p]};
   for (Index i = p - 1; i >= 0; --i) {
     coef[i] = a[i * m + p];
     variance[i] = inverse_pivot[i];
@@ -73,14 +90,14 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
       for (Index l = i + 1; l < j; ++l) work[j] = multiply_add(-work[l], a[l * m + j], work[j]);
       variance[i] = multiply_add(work[j] * work[j], inverse_pivot[j], variance[i]);
     }
-    const Vec mean = anchors[i] + offset[i], square = coef[i] * coef[i];
+    const Vec mean = centre[i], square = coef[i] * coef[i];
     const Vec distance = mean * mean * weight / diagonal[i];
     const double epsilon = fits.alpha > 0 ? 0 : table.columns[i].epsilon;
-    evidence.sensitivity = multiply_add(variance[i], raw(i) + alpha, evidence.sensitivity);
+    evidence.sensitivity = multiply_add(variance[i], raw[i] + alpha, evidence.sensitivity);
     evidence.noise = multiply_add(splat(epsilon * epsilon), distance + splat(1), evidence.noise);
     evidence.lever = evidence.lever + distance;
     evidence.energy = multiply_add(square, diagonal[i], evidence.energy);
-    evidence.raw_energy = multiply_add(square, raw(i) + alpha, evidence.raw_energy);
+    evidence.raw_energy = multiply_add(square, raw[i] + alpha, evidence.raw_energy);
     evidence.intercept = multiply_add(-mean, coef[i], evidence.intercept);
     evidence.residual_squares = multiply_add(-alpha, square, evidence.residual_squares);
   }
@@ -92,7 +109,7 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
     sound = sound & evidence.residuals_hold();
     Vec leverage{};
     for (Index j = 0; j < p; ++j) {
-      work[j] = anchors[j] + offset[j];
+      work[j] = centre[j];
       for (Index l = 0; l < j; ++l) work[j] = multiply_add(-work[l], a[l * m + j], work[j]);
       leverage = multiply_add(work[j] * work[j], inverse_pivot[j], leverage);
       variance[j] = square_root(variance[j] * weight);
@@ -101,9 +118,19 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
     details[kResidualRms] = square_root(evidence.residual_squares * inverse_weight);
     details[kTargetSpread] = square_root(diagonal[p] * inverse_weight);
     details[kRootWeight] = square_root(weight);
-    details[kCentreHi] = anchors[0];
-    details[kCentreLo] = offset[0];
-    details[kCentreValue] = centre_value;
+    details[kCentreValue] = centre[p];
+    if (fits.intercept) {
+      details[kCentreHi] = anchors[0];
+      details[kCentreLo] = offset[0];
+    } else {
+      for (Index i = 0; i < p; ++i) {
+        for (Index j = i; j < p; ++j) a[i * m + j] = centred(i, j) * inverse_weight;
+        a[i * m + p] = anchors[i] + offset[i];
+      }
+      const Mask own_constant = spans_constant(a, p, work);
+      details[kTargetSpread] =
+          select(own_constant, square_root(centred(p, p) * inverse_weight), details[kTargetSpread]);
+    }
   }
 
   // A member with too few rows still needs the careful path if it holds a value to refuse.

@@ -109,12 +109,11 @@ void sum_block(const Table& table, const LaneGroup& group, Range range, bool low
 // Where all members share X, the first group leaves it shifted in the block, and the others need
 // only their y, straight from memory.
 template <Index kFeatures>
-void sum_target(const Table& table, const LaneGroup& group, Range rows, bool intercept, Vec* block,
-                Vec* state) {
+void sum_target(const Table& table, const LaneGroup& group, Range rows, Vec* block, Vec* state) {
   const Index c = (kFeatures ? kFeatures : table.features) + 2;
   const Column& y = table.columns[c - 2];
   const auto sum = [&](const auto& row) {
-    if (rows.begin == 0 && intercept) state[2 * c * c + c - 2] = row(0);
+    if (rows.begin == 0) state[2 * c * c + c - 2] = row(0);
     sum_column<kFeatures, false>(
         c, c - 1, [&](Index r, Vec anchor) { return row(r) - anchor; }, block,
         rows.end - rows.begin, state);
@@ -157,15 +156,13 @@ void fit_members_sized(const Table& table, const Member* members, Index count, I
       const Range rows{begin, smaller(begin + kMemberBlock, group.longest)};
       Vec* state = states + g * state_vectors(c);
       if (shared_x && g > 0) {
-        sum_target<kFeatures>(table, group, rows, fits.intercept, block, state);
+        sum_target<kFeatures>(table, group, rows, block, state);
         continue;
       }
       const bool weighted = rows_vary_in_weight(table) || rows.end > group.shortest;
       gather_block(table, group, rows, low_parts, block);
       if (weighted) weigh_block(table, group, rows, block);
-      if (fits.intercept) {
-        find_anchors(block, rows.end - begin, c, weighted, state[rows_entry(c)], state + 2 * c * c);
-      }
+      find_anchors(block, rows.end - begin, c, weighted, state[rows_entry(c)], state + 2 * c * c);
       const auto sum = weighted ? sum_block<kFeatures, true> : sum_block<kFeatures, false>;
       sum(table, group, rows, low_parts, block, state);
     }

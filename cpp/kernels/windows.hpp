@@ -47,7 +47,7 @@ class WindowSums {
   // Makes `pivot` the anchor and stores the sums of rows start .. pivot for each start from
   // `first` on, of which only the earliest `room` are kept. False on a value to refuse.
   bool restart(Index first, Index pivot, Index room) {
-    for (Index j = 1; fits_.intercept && j < columns(); ++j) {
+    for (Index j = 1; j < columns(); ++j) {
       anchors_[j / kLanes][j % kLanes] = value_at(table_.columns[j - 1], source_row(table_, pivot));
     }
     clear();

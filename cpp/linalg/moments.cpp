@@ -6,19 +6,19 @@
 namespace linreg {
 
 Moments::Moments(const Table& table, bool intercept)
-    : features_(table.features),
+    : intercept_(intercept),
+      features_(table.features),
       stride_(width(table) + 1),
-      shifts_(width(table), 0.0),
-      offsets_(width(table), 0.0),
+      shifts_(width(table)),
+      offsets_(width(table)),
       sums_((features_ + 2) * stride_) {
-  if (intercept) sample_shift(table, false, shifts_.data());
+  sample_shift(table, false, shifts_.data());
   for (int attempt = 0;; ++attempt) {
     rows_ = gram_pass(table, shifts_.data(), sums_.data());
-    if (!intercept) return;
     bool cancelled = false;
     for (Index j = 0; j < width(table); ++j) {
       offsets_[j] = sums_[j + 1] / weight();
-      cancelled |= raw_square(j) > kMostCancellation * square(j);
+      cancelled |= shifted_square(j) > kMostCancellation * centred_square(j);
     }
     if (!cancelled || attempt == 1 || !sound()) return;
     for (Index j = 0; j < width(table); ++j) shifts_[j] = mean(j);
@@ -27,7 +27,8 @@ Moments::Moments(const Table& table, bool intercept)
 
 bool Moments::sound() const {
   bool sound = in_range(weight());
-  for (Index j = 0; j + 1 < stride_; ++j) sound &= in_range(raw_square(j));
+  for (Index j = 0; j + 1 < stride_; ++j)
+    sound &= in_range(raw_square(j)) && centred_square(j) >= 0;
   return sound;
 }
 

@@ -14,7 +14,8 @@ constexpr double kResolution = 2e-15;
 
 }  // namespace
 
-PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha)
+PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha,
+                             double most_rounding)
     : summary_(summary),
       size_(summary.features),
       first_target_(summary.features + targets.begin),
@@ -41,7 +42,8 @@ PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha
     if (alpha == 0) {
       const double mean = summary.mean(j).hi;
       const double uncentred = std::sqrt(square + summary.weight().hi * mean * mean);
-      noise = std::max(noise, summary.precision(j) * times_power(uncentred, -exponent));
+      const double precision = std::min(summary.precision(j), most_rounding);
+      noise = std::max(noise, precision * times_power(uncentred, -exponent));
       threshold = std::max(noise, kRankTolerance * norm);
     }
     columns_[j] = {j, exponent, penalty, noise, threshold, 0};
@@ -131,17 +133,26 @@ void PivotedFactor::substitute_back(Twofold* vector, Index count) const {
   }
 }
 
+double PivotedFactor::misfit(Index position) const {
+  const double left = remainders_[position].hi;
+  return left > kResolution * kResolution * entry(position, position).hi ? std::sqrt(left) : 0;
+}
+
+double PivotedFactor::noise(Index position, const Twofold* multiples) const {
+  double total = columns_[position].noise;
+  for (Index i = 0; i < rank_; ++i) total += std::fabs(multiples[i].hi) * columns_[i].noise;
+  return total;
+}
+
 void PivotedFactor::regress(Index position, Twofold* out) const {
   const Index depth = position < size_ ? columns_[position].depth : rank_;
   for (Index i = 0; i < rank_; ++i) out[i] = i < depth ? unit_row(i)[position] : Twofold{};
   substitute_back(out, depth);
   if (position >= size_) return;
   const auto term = [&](Index i) { return std::fabs(out[i].hi); };
-  double noise = columns_[position].noise;
-  for (Index i = 0; i < depth; ++i) noise += term(i) * columns_[i].noise;
-  const double threshold = std::max(noise, columns_[position].threshold);
+  const double least = std::max(noise(position, out), threshold(position));
   for (Index i = 0; i < depth; ++i) {
-    if (term(i) * std::sqrt(entry(i, i).hi + penalty(i)) <= threshold) out[i] = {};
+    if (term(i) * std::sqrt(entry(i, i).hi + penalty(i)) <= least) out[i] = {};
   }
 }
 

@@ -10,7 +10,8 @@ namespace linreg {
 // summary divided by 2^exponent(j). Positions count columns in pivot order; the targets follow.
 class PivotedFactor {
  public:
-  PivotedFactor(const Summary& summary, Range targets, double alpha);
+  // No column counts as rounded by more than `most_rounding`, relative to its values.
+  PivotedFactor(const Summary& summary, Range targets, double alpha, double most_rounding);
 
   Index rank() const { return rank_; }
   Index feature_at(Index position) const { return columns_[position].feature; }
@@ -21,6 +22,12 @@ class PivotedFactor {
 
   // What is left of a column's square once the pivots are projected out.
   Twofold remainder(Index position) const { return remainders_[position]; }
+
+  // For a dependent column: the norm of what is left of it, or 0 if that is too small to see; the
+  // part of that which rounding could explain; and the norm below which it counts as dependent.
+  double misfit(Index position) const;
+  double noise(Index position, const Twofold* multiples) const;
+  double threshold(Index position) const { return columns_[position].threshold; }
 
   // out[0 .. rank) = the regression of a target or a dependent feature on the pivots. For a
   // feature, terms too small to tell from the input's rounding are zero.

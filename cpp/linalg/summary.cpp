@@ -40,14 +40,14 @@ void Summary::assign(const Moments& moments) const {
   for (Index j = 0; j < width; ++j) {
     anchor(j) = moments.shift(j);
     offset(j) = twofold(moments.offset(j));
-    square(j) = twofold(moments.square(j));
+    square(j) = twofold(moments.centred_square(j));
   }
   for (Index i = 0; i < features; ++i) {
-    for (Index j = i + 1; j < width; ++j) products(i)[j] = twofold(moments.product(i, j));
+    for (Index j = i + 1; j < width; ++j) products(i)[j] = twofold(moments.centred_product(i, j));
   }
 }
 
-void Summary::assign_row(const Table& table, Index row, double row_weight, bool intercept) const {
+void Summary::assign_row(const Table& table, Index row, double row_weight) const {
   clear();
   rows() = 1;
   weight_exponent() = exponent_for(row_weight);
@@ -60,22 +60,33 @@ void Summary::assign_row(const Table& table, Index row, double row_weight, bool 
     anchor(j) = times_power(value, -as_int(exponent(j)));
     offset(j) = twofold(times_power(low_at(column, row), -as_int(exponent(j))));
   }
-  if (intercept) return;
-  for (Index i = 0; i < width; ++i) {
-    const Twofold weighted = weight() * mean(i);
-    square(i) = weighted * mean(i);
-    for (Index j = i + 1; i < features && j < width; ++j) products(i)[j] = weighted * mean(j);
-    anchor(i) = 0;
-    offset(i) = {};
+}
+
+void Summary::assign_about_origin(const Summary& other) const {
+  assign(other);
+  Buffer<Twofold> means(width);
+  for (Index j = 0; j < width; ++j) {
+    means[j] = mean(j);
+    anchor(j) = 0;
+    offset(j) = {};
   }
+  add_outer_product(weight(), means.data());
+}
+
+void Summary::add_outer_product(Twofold factor, const Twofold* vector) const {
+  for (Index i = 0; i < features; ++i) {
+    const Twofold multiple = -(factor * vector[i]);
+    kernels().subtract_precise_rows(products(i) + i, width - i, &multiple, vector + i, 0, 1);
+  }
+  for (Index j = features; j < width; ++j) square(j) = square(j) + factor * vector[j] * vector[j];
 }
 
 // Turns sums about the anchors into centred ones. False if the anchors were too far from the means.
-bool Summary::centre(const Twofold* sums, bool intercept) const {
+bool Summary::centre(const Twofold* sums) const {
   const Index stride = width + 1;
   const Twofold* totals = sums + 1;
   weight() = sums[0];
-  for (Index j = 0; j < width; ++j) offset(j) = intercept ? totals[j] / weight() : Twofold{};
+  for (Index j = 0; j < width; ++j) offset(j) = totals[j] / weight();
   for (Index i = 0; i < features; ++i) {
     std::copy_n(sums + (i + 1) * stride + i + 1, width - i, products(i) + i);
     kernels().subtract_precise_rows(products(i) + i, width - i, totals + i, &offset(i), 0, 1);
@@ -94,7 +105,7 @@ bool Summary::centre(const Twofold* sums, bool intercept) const {
   return close;
 }
 
-bool Summary::assign_precisely(const Table& table, bool intercept) const {
+bool Summary::assign_precisely(const Table& table) const {
   Buffer<Extent> extents(width + 1);
   if (!scan_pass(table, extents.data())) return false;
   clear();
@@ -104,7 +115,7 @@ bool Summary::assign_precisely(const Table& table, bool intercept) const {
   weight_exponent() = exponent_for(extents[0].largest);
   scale[0] = times_power(1.0, -as_int(weight_exponent()));
   // Over many rows, rounding errors average out by more than a rougher shift costs.
-  if (intercept) sample_shift(table, table.rows > 8192, &anchor(0));
+  sample_shift(table, table.rows > 8192, &anchor(0));
   for (Index j = 0; j < width; ++j) {
     const Extent extent = extents[j + 1];
     exponent(j) = exponent_for(extent.largest);
@@ -115,7 +126,7 @@ bool Summary::assign_precisely(const Table& table, bool intercept) const {
   Buffer<Twofold, 256> sums((features + 2) * (width + 1));
   for (int attempt = 0;; ++attempt) {
     rows() = static_cast<double>(precise_gram_pass(table, &anchor(0), scale.data(), sums.data()));
-    if (centre(sums.data(), intercept) || attempt == 1) return true;
+    if (centre(sums.data()) || attempt == 1) return true;
     for (Index j = 0; j < width; ++j) anchor(j) = mean(j).hi;
   }
 }
@@ -148,7 +159,7 @@ void Summary::merge(const Summary& other) const {
   // The heavier side keeps its anchors, so that the mean stays a small step from them.
   const bool heavier = weight().hi >= other.weight().hi;
   const Summary &heavy = heavier ? *this : other, &light = heavier ? other : *this;
-  const Twofold share = light.weight() / total, tension = heavy.weight() * share;
+  const Twofold share = light.weight() / total;
   Buffer<Twofold> gap(width);
   for (Index j = 0; j < width; ++j) {
     const Twofold step =
@@ -159,13 +170,10 @@ void Summary::merge(const Summary& other) const {
     precision(j) = std::max(precision(j), other.precision(j));
   }
   for (Index i = 0; i < features; ++i) {
-    const Twofold pull = -(tension * gap[i]);
     for (Index j = i; j < width; ++j) products(i)[j] = products(i)[j] + other.products(i)[j];
-    kernels().subtract_precise_rows(products(i) + i, width - i, &pull, &gap[i], 0, 1);
   }
-  for (Index j = features; j < width; ++j) {
-    square(j) = square(j) + other.square(j) + tension * gap[j] * gap[j];
-  }
+  for (Index j = features; j < width; ++j) square(j) = square(j) + other.square(j);
+  add_outer_product(heavy.weight() * share, gap.data());
   rows() += other.rows();
   weight() = total;
 }

@@ -47,15 +47,24 @@ class Summary {
   Twofold* products(Index i) const { return pairs(4 + 5 * width) + i * width; }
   Twofold& square(Index j) const { return products(smaller(j, features))[j]; }
 
+  // The root of a mean square, times 2^exponent, and that of a column in the caller's units.
+  double root_mean(double squares, int exponent) const {
+    return times_power(std::sqrt(squares / weight().hi), exponent);
+  }
+  double spread(Index j) const { return root_mean(square(j).hi, static_cast<int>(exponent(j))); }
+
   void clear() const;
   void assign(const Summary& other) const;
   void assign(const Moments& moments) const;
 
+  // The same rows with products about 0 and means of 0, as a fit without an intercept needs them.
+  void assign_about_origin(const Summary& other) const;
+
   // Summarises one source row, of the given positive weight.
-  void assign_row(const Table& table, Index row, double weight, bool intercept) const;
+  void assign_row(const Table& table, Index row, double weight) const;
 
   // Summarises the table in double-double. False on a value to refuse.
-  bool assign_precisely(const Table& table, bool intercept) const;
+  bool assign_precisely(const Table& table) const;
 
   // Adds the rows of `other`, whose exponents may rise to match.
   void merge(const Summary& other) const;
@@ -64,8 +73,9 @@ class Summary {
 
  private:
   Twofold* pairs(Index at) const { return reinterpret_cast<Twofold*>(data_ + at); }
+  void add_outer_product(Twofold factor, const Twofold* vector) const;
   void raise_exponents(const Summary& other) const;
-  bool centre(const Twofold* sums, bool intercept) const;
+  bool centre(const Twofold* sums) const;
 
   double* data_;
 };

@@ -26,13 +26,15 @@ bool fit_plainly(const Table& table, const Model& model, const Solution& out) {
   // Refinement costs a pass per target, so many targets are cheaper in double-double.
   const bool may_refine =
       !is_tiny(table) && !model.alpha_per_target && table.targets <= 1 + table.features / 4;
+  const double least_alpha = model.least_alpha(table.targets);
   for (Range targets{0, 0}; targets.end < table.targets;) {
     targets = model.sharing_alpha(targets.end, table.targets);
     PlainSolver solver(table, moments, targets, model);
     const Verdict verdict = solver.solve(out);
-    if (verdict == Verdict::accurate) continue;
-    if (verdict == Verdict::unusable || !may_refine) return false;
-    solver.refine(out);
+    if (verdict == Verdict::unusable || (verdict == Verdict::refinable && !may_refine))
+      return false;
+    if (model.alpha(targets.begin) == least_alpha) solver.describe(out);
+    if (verdict == Verdict::refinable) solver.refine(out);
   }
   return true;
 }
@@ -91,7 +93,7 @@ void fit(const Table& table, const Model& model, const Solution& out) {
   const Summary summary(storage.data(), table.features, table.targets);
   const bool summarized =
       penalized && summarize_plainly(table, true, summary) && means_suffice(summary, model);
-  if (!summarized && !summary.assign_precisely(table, model.intercept)) {
+  if (!summarized && !summary.assign_precisely(table)) {
     return out.set_status(Status::refused);
   }
   Buffer<Twofold> params(table.targets * (table.features + 1));
@@ -100,7 +102,7 @@ void fit(const Table& table, const Model& model, const Solution& out) {
 }
 
 bool summarize(const Table& table, bool intercept, const Summary& out) {
-  return summarize_plainly(table, intercept, out) || out.assign_precisely(table, intercept);
+  return summarize_plainly(table, intercept, out) || out.assign_precisely(table);
 }
 
 }  // namespace linreg

@@ -6,7 +6,7 @@
 
 namespace linreg {
 
-// With dependent columns, the solution has zeros for them and the status says so.
+// With dependent columns, the solution is that of least norm and the status says so.
 void fit(const Table& table, const Model& model, const Solution& out);
 
 // Summarises rows for a later solve or merge. False on a value to refuse.

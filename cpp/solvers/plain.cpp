@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/accuracy.hpp"
+#include "linalg/constant.hpp"
 #include "linalg/passes.hpp"
 
 namespace linreg {
@@ -31,8 +32,8 @@ Verdict PlainSolver::solve(const Solution& out) {
   Buffer<double> raw_norms(p);
   for (Index j = 0; j < p; ++j) {
     raw_norms[j] = std::sqrt(moments_.raw_square(j) + alpha_);
-    const double distance =
-        moments_.mean(j) * moments_.mean(j) * weight / (moments_.square(j) + alpha_);
+    const double centre = moments_.centre(j).hi;
+    const double distance = centre * centre * weight / (moments_.square(j) + alpha_);
     const double epsilon = alpha_ > 0 ? 0 : table_.columns[j].epsilon;
     shared.noise += epsilon * epsilon * (distance + 1);
     shared.lever += distance;
@@ -51,25 +52,25 @@ Verdict PlainSolver::solve(const Solution& out) {
     Evidence<double> evidence = shared;
     evidence.energy = evidence.residual_squares = moments_.square(first + t);
     evidence.raw_energy = moments_.raw_square(first + t);
-    evidence.intercept = moments_.mean(first + t);
+    evidence.intercept = moments_.centre(first + t).hi;
     for (Index j = 0; j < p; ++j) {
       const double coef = out.coef(targets_.begin + t)[j] = slopes[j * count + t];
       const double explained = factor_.row(j)[p + t];
       evidence.energy += coef * coef * (moments_.square(j) + alpha_);
       evidence.raw_energy += coef * coef * (moments_.raw_square(j) + alpha_);
-      evidence.intercept -= coef * moments_.mean(j);
+      evidence.intercept -= coef * moments_.centre(j).hi;
       evidence.residual_squares -= explained * explained + alpha_ * coef * coef;
     }
     accurate &=
         evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
     out.intercept(targets_.begin + t) = evidence.intercept;
     out.residual_rms(targets_.begin + t) = std::sqrt(evidence.residual_squares / weight);
+    out.unmerged(targets_.begin + t) = false;
   }
-  if (targets_.end == table_.targets) describe_data(out);
   return accurate ? Verdict::accurate : Verdict::refinable;
 }
 
-void PlainSolver::describe_data(const Solution& out) const {
+void PlainSolver::describe(const Solution& out) const {
   const Index p = table_.features;
   out.set_status(Status::solved);
   out.rows() = static_cast<double>(moments_.rows());
@@ -77,10 +78,20 @@ void PlainSolver::describe_data(const Solution& out) const {
   out.rank() = static_cast<double>(p);
   const double inverse_root = 1 / out.root_weight();
   for (Index j = 0; j < width(table_); ++j) {
-    out.set_centre(j, two_sum(moments_.shift(j), moments_.offset(j)));
+    out.set_centre(j, moments_.centre(j));
     out.spread(j) = std::sqrt(moments_.square(j)) * inverse_root;
   }
+  out.loose_intercept() = false;
+  out.own_constant() =
+      !intercept_ &&
+      holds_constant(
+          p, [&](Index i, Index j) { return moments_.centred_product(i, j) / moments_.weight(); },
+          [&](Index j) { return moments_.mean(j); });
+  for (Index j = p; out.own_constant() != 0 && j < width(table_); ++j) {
+    out.spread(j) = std::sqrt(moments_.centred_square(j)) * inverse_root;
+  }
   for (Index i = 0; i < p; ++i) {
+    out.tolerance(i) = 0;
     out.feature_at(i) = static_cast<double>(i);
     double* row = out.factor_row(i);
     for (Index j = 0; j < p; ++j) row[j] = j < i ? 0 : factor_.row(i)[j] * inverse_root;

@@ -22,12 +22,13 @@ class PlainSolver {
 
   Verdict solve(const Solution& out);
 
+  // Writes the factor, and all that does not depend on the coefficients.
+  void describe(const Solution& out) const;
+
   // Corrects the result of solve() from residuals in double-double. Needs all the table's targets.
   void refine(const Solution& out) const;
 
  private:
-  void describe_data(const Solution& out) const;
-
   const Table& table_;
   const Moments& moments_;
   Range targets_;

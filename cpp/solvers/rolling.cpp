@@ -51,7 +51,7 @@ void fit_pending(const Table& table, const Windows& windows, const Stretch& stre
     if (position % 16 == 0) checkpoint();
     const double weight = checked_weight(table, source_row(table, position));
     if (weight == 0) return;
-    single.assign_row(table, source_row(table, position), weight, fits.intercept);
+    single.assign_row(table, source_row(table, position), weight);
     running.merge(single);
   };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/kernels.hpp"
 
 namespace linreg {
@@ -11,6 +13,10 @@ struct Model {
   bool alpha_per_target = false;
 
   double alpha(Index target) const { return alphas ? alphas[alpha_per_target ? target : 0] : 0.0; }
+
+  double least_alpha(Index targets) const {
+    return alpha_per_target ? *std::min_element(alphas, alphas + targets) : alpha(0);
+  }
 
   // The targets from `first` on that share its alpha, and so a factorisation.
   Range sharing_alpha(Index first, Index targets) const {
@@ -26,7 +32,7 @@ enum class Status { solved, dependent, no_rows, refused };
 class Solution {
  public:
   static Index size(Index features, Index targets) {
-    return 4 + (features + 5) * targets + features * (features + 4);
+    return 6 + (features + 6) * targets + features * (features + 5);
   }
 
   Solution(double* data, Index features, Index targets)
@@ -53,6 +59,17 @@ class Solution {
   // holds the multiples of the pivot columns that make up that dependent one.
   double& feature_at(Index position) const { return per_column(3)[position]; }
   double* factor_row(Index i) const { return per_column(3) + (i + 1) * features; }
+  // How far a row may lie from the dependence of the column at this position.
+  double& tolerance(Index position) const { return factor_row(features)[position]; }
+
+  // Whether a target kept columns apart that are dependent within their rounding. The factor is
+  // that of the least alpha, and keeps them apart only if all targets of that alpha do.
+  double& unmerged(Index target) const { return factor_row(features + 1)[target]; }
+  // Whether a dependence leaves the intercept undetermined.
+  double& loose_intercept() const { return factor_row(features + 1)[targets]; }
+  // Whether the features span a constant, in a fit without an intercept. The targets' spreads are
+  // then about their means.
+  double& own_constant() const { return factor_row(features + 1)[targets + 1]; }
 
   const Index features, targets;
 

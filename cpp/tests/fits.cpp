@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "linalg/passes.hpp"
 #include "runtime/pool.hpp"
 #include "solvers/descent.hpp"
@@ -104,6 +106,23 @@ void test_merged_summaries_and_dependence() {
   EXPECT(Solution(fitted(sample.table).data(), 3, 1).status() == Status::refused);
 }
 
+// Copies share their slope equally, and a constant column stands in for the intercept.
+void test_least_norm_and_own_constant() {
+  for (Index features : {5, 40}) {
+    Sample<float> sample(200, features, 1, Layout::by_column);
+    std::fill_n(sample.values.data(), 200, 3.0f);
+    sample.columns[2] = sample.columns[4] = sample.columns[1];
+    for (Column& column : sample.columns) column.epsilon = FLT_EPSILON;
+    std::vector<double> centred = fitted(sample.table), uncentred = centred;
+    const Solution with(centred.data(), features, 1), without(uncentred.data(), features, 1);
+    fit(sample.table, {false}, without);
+    EXPECT(with.loose_intercept() && !with.own_constant() && without.own_constant());
+    EXPECT(with.rank() + 1 == without.rank() && with.coef(0)[0] == 0);
+    EXPECT(std::fabs(3 * without.coef(0)[0] / with.intercept(0) - 1) < 1e-12);
+    for (Index j : {1, 2, 4}) EXPECT(std::fabs(without.coef(0)[j] / with.coef(0)[1] - 1) < 1e-12);
+  }
+}
+
 void test_descent() {
   for (Index size : {1, 2, 4, 5, 37}) {
     const auto n = static_cast<std::size_t>(size);
@@ -140,6 +159,7 @@ void test_fits() {
   test_shared_blocks();
   test_projection();
   test_merged_summaries_and_dependence();
+  test_least_norm_and_own_constant();
   test_descent();
   test_same_bits_on_any_thread_count();
 }

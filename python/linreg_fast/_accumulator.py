@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._backends import choose_backend
-from ._errors import require_matrices
+from ._errors import NoRowsError, require_matrices
 from ._inputs import options
 from ._inputs.columns import Names
 from ._inputs.problem import Problem, check_table, read_unchecked
 from ._records import Array, summary_record, summary_size
 from ._results.fit import Fit
-from ._solve import MATRICES_PER_FIT, alphas_of, finish, warn_of_dependence
+from ._results.solution import Solution
+from ._solve import MATRICES_PER_FIT, alphas_of, solve_sets, warn_of_dependence
 
 
 class Contents(NamedTuple):
@@ -183,34 +184,36 @@ class Accumulator:
             alpha, self._contents.targets if self._contents else np.size(alpha)
         )
         fit = self._solve(alphas)
-        warn_of_dependence(fit, alphas)
+        warn_of_dependence(fit, self._contents.target_names if self._contents else None)
         return fit
 
     def _solve(self, alphas: Array) -> Fit:
         contents = self._contents
-        if contents is None or not all(summary[0] for summary in contents.summaries):
+        if contents is None:
             raise ValueError(
                 "there are no rows to fit: the data so far is empty, missing or of zero weights"
             )
         backend = choose_backend(self._backend)
         p, k = contents.features, contents.targets_per_summary
-        parts = []
-        for number, summary in enumerate(contents.summaries):
-            targets = list(range(number * k, (number + 1) * k))
+        sets = [range(first, first + k) for first in range(0, contents.targets, k)]
 
-            def solve(values: Array, summary: Array = summary) -> bytes:
-                return backend.solve(summary, p, k, values, self._intercept)
+        def solve(number: int, chosen: list[int] | None) -> Solution:
+            summary, own, count = contents.summaries[number], alphas_of(alphas, sets[number]), k
+            if not summary[0]:
+                raise NoRowsError("there are no rows to fit")
+            if chosen:
+                summary = _take_columns(summary, p, k, np.arange(p), chosen)
+                own, count = alphas_of(own, chosen), len(chosen)
+            record = backend.solve(summary, p, count, own, self._intercept)
+            return Solution.read(record, p, count, self._intercept, own)
 
-            epsilon = float(summary_record(summary, p, k).precision[:p].max())
-            parts.append(
-                (targets, finish(solve, p, k, alphas_of(alphas, targets), self._intercept, epsilon))
-            )
+        parts = solve_sets(sets, solve, p, self._intercept, alphas)
         return Fit(
             parts,
             p,
             contents.target_shape,
             self._intercept,
-            bool(alphas.any()),
+            None,
             backend.name,
             contents.feature_names,
             self._missing == "drop",

@@ -69,6 +69,11 @@ def _read_moments(backend: Backend, problem: Problem, intercept: bool, alpha: fl
     weight = float(scaled_weight * 2.0 ** data[1])
     units = np.exp2(summary.exponent)
     products = summary.products.real / scaled_weight
+    if not intercept:  # the fit passes through 0, not through the means
+        means = summary.anchor + summary.offset.real
+        products[:p] += np.triu(np.outer(means[:p], means))
+        products[p, p] += means[p] ** 2
+        summary.anchor[:] = summary.offset[:] = 0
     spreads = np.sqrt(products.diagonal()) * units
     sizes = np.hypot(spreads, math.sqrt(alpha / weight))
     sizes[p] = 1.0

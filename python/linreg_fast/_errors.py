@@ -40,6 +40,10 @@ class NoStatisticError(AttributeError, ValueError):
     """The result does not have the statistic that was asked for."""
 
 
+class NoRowsError(ValueError):
+    """Every row was dropped."""
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that called into this package."""
     frame, level = sys._getframe(), 1

@@ -10,9 +10,10 @@ from ._covariance import HAC, Cluster, with_sandwich
 from ._inputs import options
 from ._inputs.arrays import is_dask
 from ._inputs.problem import Problem, read_problem
-from ._records import DEPENDENT, Array
+from ._records import DEPENDENT
 from ._results.fit import Fit, Parts
-from ._solve import alphas_of, solve_problem, warn_of_dependence
+from ._results.solution import Solution
+from ._solve import alphas_of, solve_problem, solve_sets, warn_of_dependence
 
 SOLVED_PREFIX = bytes(8)  # a record starts with its status, and SOLVED is 0.0
 
@@ -96,7 +97,7 @@ def _fit(
             if record.startswith(SOLVED_PREFIX):
                 features = X.shape[1] if X.ndim == 2 else 1
                 return Fit(
-                    record, features, y.shape[1:], intercept, alpha > 0, backend.name, None, drop
+                    record, features, y.shape[1:], intercept, alpha, backend.name, None, drop
                 )
             if memoryview(record).cast("d")[0] != DEPENDENT:
                 record = None
@@ -120,7 +121,7 @@ def _fit(
 
     problem = read_problem(X, y, weights, missing)
     fit = fit_problem(problem, alpha, intercept, backend, penalize_intercept, cov, record)
-    warn_of_dependence(fit, options.penalties("alpha", alpha))
+    warn_of_dependence(fit, problem.y.names)
     return fit
 
 
@@ -134,27 +135,28 @@ def fit_problem(
     record: bytes | None = None,
 ) -> Fit:
     alphas = options.penalty_per_target(alpha, problem.y.width)
-    parts = []
-    for targets, part in problem.split_by_missing():
-        solution = solve_problem(
-            backend, part, alphas_of(alphas, targets), intercept, penalize_intercept, record
-        )
-        if cov != "classic":
-            solution = with_sandwich(solution, cov, part, backend)
-        parts.append((targets, solution))
-    return Fit(*fit_state(parts, problem, alphas, intercept, backend))
+    sets, problems = zip(*problem.split_by_missing(), strict=True)
+
+    def solve(number: int, chosen: list[int] | None) -> Solution:
+        part, own = problems[number], alphas_of(alphas, sets[number])
+        if chosen:
+            part, own = part.with_targets(chosen), alphas_of(own, chosen)
+        known = None if chosen else record
+        solution = solve_problem(backend, part, own, intercept, penalize_intercept, known)
+        return solution if cov == "classic" else with_sandwich(solution, cov, part, backend)
+
+    parts = solve_sets(sets, solve, problem.x.width, intercept, alphas)
+    return Fit(*fit_state(parts, problem, intercept, backend))
 
 
-def fit_state(
-    parts: Parts, problem: Problem, alphas: Array, intercept: bool, backend: Backend
-) -> tuple[Any, ...]:
+def fit_state(parts: Parts, problem: Problem, intercept: bool, backend: Backend) -> tuple[Any, ...]:
     x = problem.x
     return (
         parts,
         x.width,
         problem.y.shape[1:],
         intercept,
-        bool(alphas.any()),
+        None,
         backend.name,
         x.names,
         problem.drop,

@@ -9,6 +9,12 @@ import numpy as np
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
+# Up to this many features, a matrix of columns by columns is the fastest way for any rows.
+FEW_FEATURES = 32
+# Merging columns that differ by rounding alone gives F ratios up to about 11. Real signal gives
+# thousands.
+MOST_FREE_RATIO = 30.0
+
 # The status of a solution.
 SOLVED, DEPENDENT, NO_ROWS, REFUSED = range(4)
 # The state of one of many fits. Only a backend sees the last.
@@ -69,7 +75,7 @@ class SolutionRecord(NamedTuple):
     """Views of one flat float64 array, in this order. Columns are the features, then targets."""
 
     header: Array  # status, rows, root of the total weight, rank
-    coef: Array  # (targets, features); zero for dependent columns
+    coef: Array  # (targets, features); of least norm if columns are dependent
     intercept: Array
     residual_rms: Array
     centre: Array  # per column: a feature's mean, or the fitted value there; 0 without an intercept
@@ -79,6 +85,15 @@ class SolutionRecord(NamedTuple):
     # R'R = (centred X'WX + alpha) / weight. Past the rank, a column holds the multiples of the
     # pivot columns that make up that dependent one.
     factor: Array
+    # Per position: how far a row may lie from that column's dependence.
+    tolerance: Any = None
+    # Per target: 1 if it kept columns apart that are dependent within their rounding. The factor is
+    # that of the least alpha, and keeps them apart only if all targets of that alpha do.
+    unmerged: Any = None
+    loose_intercept: Any = None  # [1] if a dependence leaves the intercept undetermined
+    # [1] if the features span a constant, in a fit without an intercept. The targets' spreads are
+    # then about their means.
+    own_constant: Any = None
 
 
 class SummaryRecord(NamedTuple):
@@ -96,7 +111,7 @@ class SummaryRecord(NamedTuple):
 
 
 def solution_size(features: int, targets: int) -> int:
-    return 4 + (features + 5) * targets + features * (features + 4)
+    return 6 + (features + 6) * targets + features * (features + 5)
 
 
 def solution_record(data: Array, features: int, targets: int) -> SolutionRecord:
@@ -104,6 +119,7 @@ def solution_record(data: Array, features: int, targets: int) -> SolutionRecord:
     a = 4 + targets * features
     b = a + 2 * targets
     c = b + 3 * width
+    d = c + features * (features + 1)
     return SolutionRecord(
         data[:4],
         data[4:a].reshape((targets, features)),
@@ -113,7 +129,11 @@ def solution_record(data: Array, features: int, targets: int) -> SolutionRecord:
         data[b + width : c - width],
         data[c - width : c],
         data[c : c + features],
-        data[c + features :].reshape((features, features)),
+        data[c + features : d].reshape((features, features)),
+        data[d : d + features],
+        data[d + features : -2],
+        data[-2:-1],
+        data[-1:],
     )
 
 

@@ -15,15 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._backends import Backend, choose_backend
-from ._errors import warn
+from ._errors import NoRowsError, warn
 from ._fit import fit_state
 from ._inputs import options
+from ._inputs.columns import Columns
 from ._inputs.problem import Problem, read_problem
 from ._leverage import LEAST_FREE_VARIANCE, as_blocks, residuals_at, solve_without, whitened_rows
 from ._records import Array
 from ._results.fit import RidgeCVFit
+from ._results.solution import Solution
 from ._results.statistics import norms, square
-from ._solve import is_wide, solve_problem
+from ._solve import is_wide, listed, solve_problem, solve_sets, warn_of_dependence
 from ._spectral import graded_svd, quiet_blas
 
 
@@ -174,38 +176,53 @@ def ridge_cv(
     """
     chosen = choose_backend(backend)
     grid = None if alphas is None else options.penalties("alphas", alphas)
-    fit = search_alphas(
-        read_problem(X, y, weights, missing), grid, options.flag("intercept", intercept), chosen
-    )
+    problem = read_problem(X, y, weights, missing)
+    fit = search_alphas(problem, grid, options.flag("intercept", intercept), chosen)
+    warn_of_dependence(fit, problem.y.names)
     if alphas is not None and np.ptp(fit.alphas) > 0:
         for end, value in ("smallest", fit.alphas.min()), ("largest", fit.alphas.max()):
-            if value > 0 and np.any(fit.alpha == value):
+            targets = np.flatnonzero(fit.alpha == value)
+            if value > 0 and targets.size:
+                whose = f" for target(s) {listed(targets, problem.y.names)}" * (problem.y.width > 1)
                 warn(
-                    f"the best alpha, {value:g}, is the {end} in alphas, "
+                    f"the best alpha{whose}, {value:g}, is the {end} in alphas, "
                     "at the edge of the grid; widen it",
                     UserWarning,
                 )
     return fit
 
 
+def _taken_as_exact(x: Columns) -> Columns:
+    """Ridge makes no rank decision, so the columns' rounding must not merge them."""
+    return x._replace(blocks=[block._replace(epsilon=0.0) for block in x.blocks])
+
+
 def search_alphas(
     problem: Problem, grid: Array | None, intercept: bool, backend: Backend, *, shared: bool = False
 ) -> RidgeCVFit:
     """ridge_cv without its warning. `shared` picks one alpha, by the mean error of all targets."""
-    parts = problem.split_by_missing()
-    spectra = [
-        _wide_spectrum(part, intercept)
-        if is_wide(part)
-        else _tall_spectrum(backend, part, intercept)
-        for _, part in parts
-    ]
-    if min(spectrum.rows for spectrum in spectra) < 2:
-        raise ValueError("leaving a row out needs at least 2 rows, but X has 1")
+    sets, parts = zip(*problem.split_by_missing(), strict=True)
+    searches = {}
+    for number, part in enumerate(parts):
+        if len(parts) == 1 or np.count_nonzero(part.row_weights()) > 1:
+            part = part._replace(x=_taken_as_exact(part.x))
+            searches[number] = (
+                part,
+                _wide_spectrum(part, intercept)
+                if is_wide(part)
+                else _tall_spectrum(backend, part, intercept),
+            )
+    spectra = [spectrum for _, spectrum in searches.values()]
+    if max((spectrum.rows for spectrum in spectra), default=0) < 2:
+        problem.check_values()
+        raise ValueError("leaving a row out needs at least 2 rows, but X has fewer")
     if grid is None:
         grid = _default_grid(np.concatenate([spectrum.sizes for spectrum in spectra]))
 
-    errors, best = np.empty((problem.y.width, len(grid))), np.empty(problem.y.width)
-    for (targets, part), spectrum in zip(parts, spectra, strict=True):
+    best = np.full(problem.y.width, np.nan)
+    errors = np.full((len(best), len(grid)), np.nan)
+    for number, (part, spectrum) in searches.items():
+        targets = sets[number]
         with np.errstate(all="ignore"):
             relative = _relative_errors(backend, part, spectrum, grid, intercept)
         if np.isnan(relative).any():
@@ -214,9 +231,16 @@ def search_alphas(
         errors[targets] = square(np.sqrt(relative) * spectrum.units[:, None])
     if shared:
         best[:] = grid[errors.mean(axis=0).argmin()]
-    solved = [
-        (targets, solve_problem(backend, part, best[targets], intercept)) for targets, part in parts
-    ]
+
+    def solve(number: int, chosen: list[int] | None) -> Solution:
+        if number not in searches:
+            raise NoRowsError
+        part, own = parts[number], best[sets[number]]
+        if chosen:
+            part, own = part.with_targets(chosen), own[chosen]
+        return solve_problem(backend, part, own, intercept)
+
+    solved = solve_sets(sets, solve, problem.x.width, intercept, best)
     shape = problem.y.shape[1:]
-    state = fit_state(solved, problem, best, intercept, backend)
+    state = fit_state(solved, problem, intercept, backend)
     return RidgeCVFit(*state, best.reshape(shape), grid, errors.reshape((*shape, -1)))

@@ -13,8 +13,6 @@ import numpy as np
 import threadpoolctl
 
 from ._records import Array
-from ._results.solution import Solution
-from ._results.statistics import norms
 from ._threads import in_background
 
 T = TypeVar("T")
@@ -105,57 +103,3 @@ def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
 
 def eigenvalues(symmetric: Array) -> Array:
     return interruptibly(2 * len(symmetric) ** 3, lambda: np.linalg.eigvalsh(symmetric))
-
-
-def shortest_solution(equations: Array, right_sides: Array) -> Array:
-    """The minimum-norm solutions of independent equations."""
-    from scipy.linalg import solve_triangular
-
-    q, r, pivots = graded_qr(equations.T)
-    solution = np.zeros((equations.shape[1], right_sides.shape[1]))
-    for _ in range(2):  # the second round makes small equations hold beside large ones
-        misfit = right_sides - equations @ solution
-        solution += q @ solve_triangular(r, misfit[pivots], trans="T", check_finite=False)
-    return solution
-
-
-def _linked_sets(links: Array) -> list[tuple[Array, Array]]:
-    """The rows and columns of each connected part of a boolean matrix."""
-    sets, left = [], np.asarray(links.any(axis=0))
-    while left.any():
-        columns = np.arange(len(left)) == left.argmax()
-        while True:
-            rows = links[:, columns].any(axis=1)
-            reached = links[rows].any(axis=0)
-            if (reached == columns).all():
-                break
-            columns = reached
-        sets.append((np.flatnonzero(rows), np.flatnonzero(columns)))
-        left &= ~columns
-    return sets
-
-
-def minimum_norm(basic: Solution, epsilon: float) -> Solution:
-    """Spread a solution that gives dependent columns no weight over them, to the least norm."""
-    record, rank, p = basic.record, basic.rank, basic.features
-    pivots, dependent = basic.pivots, record.order[rank:].astype(np.intp)
-    multiples = record.factor[:rank, rank:]
-    coef = record.coef.copy()
-    undetermined = np.zeros(p + 1, bool)
-    undetermined[dependent] = True
-    # Separately, so that one set's rounding errors cannot swamp another's coefficients.
-    for rows, columns in _linked_sets(multiples != 0):
-        involved = np.concatenate([pivots[rows], dependent[columns]])
-        equations = np.hstack([np.eye(len(rows)), multiples[np.ix_(rows, columns)]])
-        coef[:, involved] = shortest_solution(equations, record.coef[:, pivots[rows]].T).T
-        undetermined[involved] = True
-
-    # A dependent column is its multiples of the pivots plus a constant, which the intercept takes.
-    terms = np.vstack([record.centre[dependent], -multiples * record.centre[pivots, None]])
-    constants = terms.sum(axis=0)
-    sizes = norms(terms) + record.spread[dependent]
-    undetermined[p] = (np.abs(constants) > 4 * max(epsilon, 2.0**-52) * sizes).any()
-    intercept = record.intercept - coef[:, dependent] @ constants
-    return basic._replace(
-        record=record._replace(coef=coef, intercept=intercept), undetermined=undetermined
-    )

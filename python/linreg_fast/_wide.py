@@ -10,10 +10,11 @@ import numpy as np
 
 from ._errors import require_matrices
 from ._inputs.columns import Columns, join_blocks
+from ._inputs.exact import EPSILON
 from ._inputs.problem import Problem
-from ._records import DEPENDENT, SOLVED, Array, Block, Blocks, SolutionRecord
+from ._records import DEPENDENT, MOST_FREE_RATIO, SOLVED, Array, Block, Blocks
 from ._results.solution import Solution
-from ._results.statistics import norms
+from ._results.statistics import norms, ratio, square
 from ._spectral import graded_qr, graded_svd, interruptibly
 
 # Products of rows square the condition number; up to this, the result keeps the promise.
@@ -110,36 +111,35 @@ class Centred:
             self.centre_low[place] += own[-1]
         return combined
 
-    def solution(self, coef: Array, residuals: Array, rank: int, penalized: bool) -> Solution:
+    def residuals(self, coef: Array) -> Array:
+        fitted = np.zeros_like(self.y)
+        for place, values in self.anchored(self.problem.x):
+            fitted += values @ coef[:, place].T
+            self.centre_low[place] += self.mean_shares @ values
+        return np.asarray(self.y - (fitted - self.mean_shares @ fitted) * self.roots[:, None])
+
+    def solution(
+        self, coef: Array, residuals: Array, basis: Array | None, alphas: Array
+    ) -> Solution:
+        """`basis` is an orthonormal one of X's columns, or None if they span all that they can."""
         p = self.problem.x.width
-        centre = self.centre + self.centre_low
-        centre_low = (self.centre - centre) + self.centre_low
-        record = SolutionRecord(
-            np.array(
-                [
-                    SOLVED if penalized else DEPENDENT,
-                    self.rows,
-                    self.root_weight,
-                    p if penalized else rank,
-                ]
-            ),
-            coef,
-            centre[p:] - coef @ centre[:p],
-            norms(residuals),
-            centre,
-            centre_low,
-            np.concatenate([np.full(p, np.nan), norms(self.y)]),
-            np.empty(0),
-            np.empty((0, 0)),
-        )
-        return Solution(
-            record,
-            self.intercept,
-            penalized,
-            np.ones(p + 1, bool),
-            None,
-            np.nan if penalized else np.inf,
-        )
+        solution = Solution.without_factor(p, len(coef), self.intercept, alphas)
+        record = solution.record
+        rank = self.rows - self.intercept if basis is None else basis.shape[1]
+        status, rank = (SOLVED, p) if alphas.all() else (DEPENDENT, rank)
+        record.header[:] = status, self.rows, self.root_weight, rank
+        record.centre[:] = self.centre + self.centre_low
+        record.centre_low[:] = (self.centre - record.centre) + self.centre_low
+        record.coef[:], record.residual_rms[:] = coef, norms(residuals)
+        record.intercept[:] = record.centre[p:] - coef @ record.centre[:p]
+        y = self.y
+        if not self.intercept and (
+            basis is None or norms(self.roots - basis @ (self.roots @ basis)) < 1e-10
+        ):
+            record.own_constant[0] = 1
+            y = Centred(self.problem, intercept=True).y
+        record.spread[p:] = norms(y)
+        return solution
 
 
 def solve_by_products(data: Centred, alphas: Array) -> Solution | None:
@@ -162,23 +162,27 @@ def solve_by_products(data: Centred, alphas: Array) -> Solution | None:
             return None
         duals[:, penalties == penalty] = solved[:, _PROBES:]
     coef = data.combine_rows(duals)
-    return data.solution(coef, duals * penalties, data.rows - data.intercept, bool(alphas.any()))
+    return data.solution(coef, duals * penalties, None, alphas)
 
 
-def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
-    """An orthonormal basis B of X's columns, found in scaled units, and B' X."""
+def _independent_rows(data: Centred, most_rounding: float) -> tuple[Array, Array]:
+    """An orthonormal basis B of X's columns, found in scaled units, and B' X.
+
+    No column counts as rounded by more than `most_rounding`, which for ridge is 0.
+    """
     from scipy.linalg import qr
 
     x = data.whole(data.problem.x)
     p = x.shape[1]
     spreads = norms(x)
-    noise = np.hypot(spreads, data.centre[:p] + data.centre_low[:p]) * (not penalized)
+    noise = np.hypot(spreads, data.centre[:p] + data.centre_low[:p])
     first = 0
     for values, _, epsilon in data.problem.x.blocks:
         values = values[data.kept]
         exact = ((values == np.rint(values)) & (np.abs(values) * epsilon <= 2)).all(axis=0)
-        noise[first : first + len(exact)] *= epsilon * ~exact
+        noise[first : first + len(exact)] *= min(epsilon, most_rounding) * ~exact
         first += len(exact)
+    resolution = 1e-12 if most_rounding else 1e-14
     varies = spreads > noise
     x[:, ~varies] = 0
     scales = np.where(varies, spreads, np.inf)
@@ -188,7 +192,7 @@ def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
         return basis, sizes
 
     basis, sizes = interruptibly(4 * x.size * data.rows, decompose)
-    least = max(float(norms(noise / scales)), (1e-14 if penalized else 1e-12) * sizes[0])
+    least = max(float(norms(noise / scales)), resolution * sizes[0])
     basis = basis[:, : min(int((sizes > least).sum()), data.rows - data.intercept)]
     if not basis.size:
         return basis, x[:0]
@@ -200,17 +204,17 @@ def _independent_rows(data: Centred, penalized: bool) -> tuple[Array, Array]:
             basis.T @ x, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
         ),
     )
-    tolerance = np.maximum(noise / scales, 1e-14 if penalized else 1e-12)[pivots]
+    tolerance = np.maximum(noise / scales, resolution)[pivots]
     remainders = np.square(steps[::-1] / scales[pivots]).cumsum(axis=0)[::-1]
     steps[remainders <= np.square(tolerance)] = 0
     return basis @ turn, steps[:, np.argsort(pivots)]
 
 
-def _singular_rows(data: Centred, penalized: bool) -> tuple[Array, Array, Array, Array]:
+def _singular_rows(data: Centred, most_rounding: float) -> tuple[Array, Array, Array, Array]:
     """U, s, and V as a product Q @ W, with X = U diag(s) V' and every s positive."""
     from scipy.linalg import solve_triangular
 
-    basis, reduced = _independent_rows(data, penalized)
+    basis, reduced = _independent_rows(data, most_rounding)
     if not basis.size:
         return basis, np.empty(0), reduced.T, np.empty((0, 0))
     _, r, pivots = graded_qr(reduced.T)
@@ -221,9 +225,8 @@ def _singular_rows(data: Centred, penalized: bool) -> tuple[Array, Array, Array,
     return basis[:, pivots] @ left, sizes, q, right
 
 
-def solve_by_qr(data: Centred, alphas: Array) -> Solution:
-    """The careful way, which copies X."""
-    u, sizes, q, right = _singular_rows(data, bool(alphas.all()))
+def _solve_by_svd(data: Centred, alphas: Array, most_rounding: float) -> Solution:
+    u, sizes, q, right = _singular_rows(data, most_rounding)
     along = u.T @ data.y
     with np.errstate(over="ignore"):
         damping = np.square(np.sqrt(alphas) / data.root_weight / sizes[:, None])
@@ -233,7 +236,38 @@ def solve_by_qr(data: Centred, alphas: Array) -> Solution:
     residuals = (0 if spanned else data.y - u @ along) + u @ (
         along * np.where(damping < 1e100, damping / (1 + np.minimum(damping, 1e100)), 1)
     )
-    return data.solution(np.ascontiguousarray(coef), residuals, len(sizes), bool(alphas.any()))
+    # Columns that were merged within their rounding are not quite in the span of U.
+    return data.solution(coef, data.residuals(coef) if most_rounding else residuals, u, alphas)
+
+
+def _take_targets(solution: Solution, other: Solution, chosen: Array) -> None:
+    for name in "coef", "intercept", "residual_rms":
+        getattr(solution.record, name)[chosen] = getattr(other.record, name)[chosen]
+
+
+def solve_by_qr(data: Centred, alphas: Array) -> Solution:
+    """The careful way, which copies X. Its rank rule is that of the backends."""
+    if alphas.all():
+        return _solve_by_svd(data, alphas, 0.0)
+    solution = _solve_by_svd(data, alphas, np.inf)
+    penalized = np.broadcast_to(alphas > 0, data.y.shape[1])
+    if any(block.epsilon > EPSILON for block in data.problem.x.blocks):
+        full = _solve_by_svd(data, alphas, EPSILON)
+        merged = solution.record.residual_rms
+        growth = square(ratio(merged, full.record.residual_rms)) - 1
+        unmerged = (
+            (growth * full.freedom >= MOST_FREE_RATIO * max(full.rank - solution.rank, 1))
+            & (merged > 1e-14 * norms(data.y))
+            & ~penalized
+            if full.freedom > 0
+            else np.zeros_like(penalized)
+        )
+        solution = full if (unmerged | penalized).all() else solution
+        _take_targets(solution, full, unmerged)
+        solution.record.unmerged[:] = unmerged
+    if penalized.any():
+        _take_targets(solution, _solve_by_svd(data, alphas, 0.0), penalized)
+    return solution
 
 
 def row_spectrum(data: Centred) -> tuple[Array, Array]:
@@ -248,13 +282,13 @@ def row_spectrum(data: Centred) -> tuple[Array, Array]:
             if along_weights.max() > 1 - 1e-14:
                 real = np.arange(data.rows) != along_weights.argmax()
                 return vectors[:, real], np.sqrt(squares[real])
-    return _singular_rows(data, penalized=True)[:2]
+    return _singular_rows(data, 0.0)[:2]
 
 
 def solve_with_penalized_intercept(problem: Problem, alphas: Array) -> Solution:
     """Ridge that also shrinks the intercept, as a rank-one correction to the centred solution."""
     data = Centred(problem, intercept=True)
-    u, sizes, q, right = _singular_rows(data, bool(alphas.all()))
+    u, sizes, q, right = _singular_rows(data, 0.0 if alphas.all() else EPSILON)
     p = problem.x.width
     means = data.centre + data.centre_low
     penalties = alphas / data.root_weight / data.root_weight
@@ -273,7 +307,7 @@ def solve_with_penalized_intercept(problem: Problem, alphas: Array) -> Solution:
     coef = (q @ (right @ slopes)).T + (gap * (penalties > 0))[:, None] * (across / root[:, None])
     miss = penalties * intercept
     residuals = data.y - u @ (sizes[:, None] * slopes) + np.outer(data.roots, miss)
-    solution = data.solution(coef, residuals, len(sizes), penalized=True)
+    solution = data.solution(coef, residuals, u, alphas)
     solution.record.intercept[:] = intercept
     solution.record.centre[p:] -= miss
     return solution

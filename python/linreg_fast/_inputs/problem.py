@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from .._errors import NoRowsError
 from .._records import Array, Blocks
 from .columns import Columns, Names, read_columns, refuse_bad_values
 from .options import drops_missing
@@ -49,7 +50,7 @@ class Problem(NamedTuple):
         weights = self.weight_values
         if weights is not None and not weights.any():
             raise ValueError("weights are all zero, so no rows are left to fit")
-        raise ValueError("no rows are left to fit: each has a missing value or zero weight")
+        raise NoRowsError("no rows are left to fit: each has a missing value or zero weight")
 
     def row_weights(self) -> Array:
         """Each row's weight, with 0 for those that are dropped."""

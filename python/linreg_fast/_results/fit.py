@@ -27,20 +27,23 @@ class Fit(Result):
     """The result of `ols`, `ridge` or `Accumulator.fit`.
 
     With `y` of shape (n, k), attributes gain a leading axis of k. `n_obs`, `rank` and `condition`
-    do so only if `missing="drop"` left the targets with different rows.
+    do so only if `missing="drop"` left the targets with different rows. The last two also do if the
+    targets differ in rank, and `condition` if each has its own alpha.
     """
 
     # The state: Parts, or the bytes of one SolutionRecord; features; y's shape past its rows;
-    # intercept; penalized; backend; feature names; whether missing values were dropped.
+    # intercept; alpha, with bytes; backend; feature names; whether missing values were dropped.
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
     @lazy
     def _parts(self) -> Parts:
-        source, features, shape, intercept, penalized = self._state[:5]
+        source, features, shape, intercept, alpha = self._state[:5]
         if not isinstance(source, bytes):
             return source  # type: ignore[no-any-return]
         targets = shape[0] if shape else 1
-        return [(range(targets), Solution.read(source, features, targets, intercept, penalized))]
+        return [
+            (range(targets), Solution.read(source, features, targets, intercept, np.array([alpha])))
+        ]
 
     def _per_target(self, compute: Callable[[Solution], Any]) -> Any:
         """Gather arrays with a leading axis of targets, and drop that axis for a 1-D y."""
@@ -77,7 +80,7 @@ class Fit(Result):
 
     @lazy
     def r2(self) -> Any:
-        """The share of y's variance explained; uncentred without an intercept."""
+        """The share of y's variance explained; uncentred unless the model holds a constant."""
         return self._per_target(Solution.r2)
 
     @lazy
@@ -86,7 +89,8 @@ class Fit(Result):
 
         def adjusted(part: Solution) -> Array:
             freedom = part.freedom if part.freedom > 0 else np.nan
-            return np.asarray(1 - (1 - part.r2()) * (part.n_obs - part.has_intercept) / freedom)
+            total = part.n_obs - part.has_intercept - part.has_own_constant
+            return np.asarray(1 - (1 - part.r2()) * total / freedom)
 
         return self._per_target(adjusted)
 
@@ -103,6 +107,8 @@ class Fit(Result):
     @lazy
     def n_obs(self) -> Any:
         """The number of rows fitted: those not dropped and of positive weight."""
+        if all(part.apart for _, part in self._parts[1:]):
+            return self._parts[0][1].n_obs
         return self._shared(lambda part: part.n_obs)
 
     @lazy
@@ -113,7 +119,8 @@ class Fit(Result):
     @lazy
     def condition(self) -> Any:
         """The condition number of the centred, scaled X, with its penalty rows for ridge."""
-        return self._shared(Solution.condition)
+        conditions = self._shared(Solution.conditions)
+        return conditions.item() if conditions.size == 1 else conditions
 
     @property
     def backend(self) -> str:
@@ -168,7 +175,8 @@ class Fit(Result):
         """The p-value of `fvalue`."""
         from scipy.special import fdtrc
 
-        return plain(np.asarray(fdtrc(self.rank, self._test_freedom[..., 0], self.fvalue)))
+        tested = self._shared(lambda part: part.rank - part.has_own_constant)
+        return plain(np.asarray(fdtrc(tested, self._test_freedom[..., 0], self.fvalue)))
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals, shaped like `coef` plus a last axis of lower and upper ends."""
@@ -207,9 +215,17 @@ class Fit(Result):
         With `mean=True`, the narrower intervals for the fitted value itself.
         """
         x = prediction.read_features(X, self._state[1], self._state[6])
-        errors = self._per_target(
-            lambda part: part.errors_of(self._project(x, part, *part.whitener()))
-        )
+
+        def errors_of(part: Solution) -> Array:
+            def project(matrix: Array) -> Array:
+                return self._project(x, part, matrix, np.zeros(len(matrix)))
+
+            errors = part.errors_of(self._project(x, part, *part.whitener()))
+            if part.record.factor.size and part.rank < part.features:
+                errors[:, part.undetermined_points(project)] = np.nan
+            return errors
+
+        errors = self._per_target(errors_of)
         if not mean:
             errors = np.hypot(errors, np.asarray(self.sigma)[..., None])
         # As in statsmodels, clusters do not lower the degrees of freedom here.

@@ -48,7 +48,7 @@ class LineFit(Result):
         source, intercept = self._state[:2]
         if type(source) is not bytes:
             return source[2]  # type: ignore[no-any-return]
-        solution = Solution.read(source, 1, 1, intercept, False)
+        solution = Solution.read(source, 1, 1, intercept, np.zeros(1))
         record = solution.record
         spread, centre = float(record.spread[0]), float(record.centre[0])
         details = [
@@ -82,7 +82,7 @@ class LineFit(Result):
 
     @lazy
     def r2(self) -> Any:
-        """The share of y's variance explained; uncentred without an intercept."""
+        """The share of y's variance explained; uncentred unless the model holds a constant."""
         return plain(self._members.r2())
 
     @lazy

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._records import Array, SolutionRecord, solution_record
+from .._records import FEW_FEATURES, NO_ROWS, Array, SolutionRecord, solution_record
 from . import statistics
 
 
@@ -22,15 +23,38 @@ class Solution(NamedTuple):
     record: SolutionRecord  # without a factor if the problem was too wide for one
     has_intercept: bool
     penalized: bool
-    undetermined: Array | None = None  # per parameter, the intercept last
+    alphas: Any  # one, or one per target
     sandwich: Sandwich | None = None
-    known_condition: float | None = None
+    apart: Any = False  # whether the solution before this one has the same rows
 
     @classmethod
     def read(
-        cls, data: bytes, features: int, targets: int, intercept: bool, penalized: bool
+        cls, data: bytes, features: int, targets: int, intercept: bool, alphas: Array
     ) -> Solution:
-        return cls(solution_record(np.frombuffer(data), features, targets), intercept, penalized)
+        record = solution_record(np.frombuffer(data), features, targets)
+        return cls(record, intercept, bool(alphas.any()), alphas)
+
+    @classmethod
+    def without_factor(
+        cls, features: int, targets: int, intercept: bool, alphas: Array
+    ) -> Solution:
+        """The solution of no rows, which is NaN throughout, and may be filled in."""
+        record = SolutionRecord(
+            np.array([NO_ROWS, 0, np.nan, 0]),
+            np.full((targets, features), np.nan),
+            np.full(targets, np.nan),
+            np.full(targets, np.nan),
+            np.full(features + targets, np.nan),
+            np.full(features + targets, np.nan),
+            np.full(features + targets, np.nan),
+            np.empty(0),
+            np.empty((0, 0)),
+            np.empty(0),
+            np.zeros(targets),
+            np.ones(1),
+            np.zeros(1),
+        )
+        return cls(record, intercept, bool(alphas.any()), alphas)
 
     @property
     def features(self) -> int:
@@ -51,6 +75,10 @@ class Solution(NamedTuple):
     @property
     def freedom(self) -> int:
         return self.n_obs - self.rank - self.has_intercept
+
+    @property
+    def has_own_constant(self) -> bool:
+        return bool(self.record.own_constant[0])
 
     @property
     def test_freedom(self) -> int:
@@ -77,12 +105,44 @@ class Solution(NamedTuple):
     def r2(self) -> Array:
         return statistics.r_squared(self.record.residual_rms, self.record.spread[self.features :])
 
-    def condition(self) -> float:
-        if self.known_condition is not None:
-            return self.known_condition
-        if self.rank < self.features:
-            return np.inf
-        return float(np.linalg.cond(self.triangle / statistics.norms(self.triangle)))
+    def conditions(self) -> Array:
+        """For each alpha. The factor is that of the least, and the others add rows to it."""
+        least, p = self.alphas.min(), self.features
+        conditions = np.where((self.alphas == 0) & (self.n_obs > 0), np.inf, np.nan)
+        if not self.record.factor.size or p > max(FEW_FEATURES, self.n_obs):
+            return conditions
+        factor = self.whole_factor()
+        for alpha in np.unique(self.alphas):
+            root = np.sqrt(alpha - least) / self.root_weight
+            rows = np.vstack([factor, root * np.eye(p)]) if root else factor
+            conditions[self.alphas == alpha] = (
+                np.linalg.cond(rows / statistics.norms(rows)) if len(rows) >= p else np.inf
+            )
+        return conditions
+
+    def dependencies(self) -> Array:
+        """For each dependent column, the row that takes x - centre to what is left of it."""
+        rows = np.zeros((self.features - self.rank, self.features))
+        rows[:, self.record.order.astype(np.intp)] = np.hstack(
+            [-self.record.factor[: self.rank, self.rank :].T, np.eye(len(rows))]
+        )
+        return rows
+
+    def undetermined_parameters(self) -> Array:
+        """Which of the slopes and, last, the intercept the data leave open."""
+        if not self.record.factor.size:
+            return np.ones(self.features + 1, bool)
+        return np.append(self.dependencies().any(axis=0), bool(self.record.loose_intercept[0]))
+
+    def undetermined_points(self, project: Callable[[Array], Array]) -> Array:
+        """Which rows break a dependence. `project` multiplies a matrix by their x - centre."""
+        dependencies = self.dependencies()
+        involved = self.pivots[dependencies[:, self.pivots].any(axis=0)]
+        scaling = np.eye(self.features)[involved] / self.record.spread[involved, None]
+        # The multiples have errors of their own, which grow with the distance from the centre.
+        distances = (dependencies[:, involved] != 0) @ np.abs(project(scaling))
+        tolerances = self.record.tolerance[self.rank :, None] * (4 + distances)
+        return np.asarray((np.abs(project(dependencies)) > tolerances).any(axis=0))
 
     def whitener(self) -> tuple[Array, Array]:
         """A matrix and offsets that map x - centre to columns of unit, uncorrelated spread.
@@ -124,8 +184,7 @@ class Solution(NamedTuple):
         """(targets, features + 1), with NaN for an intercept that was not fitted."""
         errors = np.full((len(self.record.coef), self.features + 1), np.nan)
         errors[:, : self.features + self.has_intercept] = self.errors_of(self._parameters())
-        if self.undetermined is not None:
-            errors[:, self.undetermined] = np.nan
+        errors[:, self.undetermined_parameters()] = np.nan
         return errors
 
     def covariance(self) -> Array:
@@ -137,17 +196,19 @@ class Solution(NamedTuple):
         with np.errstate(over="ignore"):
             errors = np.outer(scales, sizes)
             covariance = directions.T @ inner * errors[:, None] * errors[:, :, None]
-        if self.undetermined is not None:
-            unknown = self.undetermined[: parameters.shape[1]]
-            covariance[:, unknown] = covariance[:, :, unknown] = np.nan
+        unknown = self.undetermined_parameters()[: parameters.shape[1]]
+        covariance[:, unknown] = covariance[:, :, unknown] = np.nan
         return np.asarray(covariance)
 
     def f_statistic(self) -> Array:
         """The Wald test that all slopes are zero, per target."""
         statistics.refuse_if_penalized(self.penalized)
         rank, record = self.rank, self.record
-        if rank == 0 or self.freedom <= 0 or not record.factor.size:
+        if rank == self.has_own_constant or self.freedom <= 0 or not record.factor.size:
             return np.full(len(record.coef), np.nan)
+        if self.has_own_constant and self.sandwich is None:
+            growth = statistics.ratio(record.spread[self.features :], record.residual_rms)
+            return np.asarray((statistics.square(growth) - 1).clip(0) * self.freedom / (rank - 1))
         whitened = statistics.ratio(
             record.coef @ self.whole_factor().T, record.residual_rms[:, None]
         )

@@ -107,6 +107,7 @@ def solve(data: Array, features: int, targets: int, alphas: Array, intercept: bo
         features,
         targets,
         alphas.copy(),
+        intercept,
         stop,
     )
     return record.tobytes()

@@ -9,8 +9,8 @@ from .._records import NO_ROWS, REFUSED, Array, SolutionRecord, SummaryRecord
 from .accuracy import ACCURATE, UNUSABLE
 from .compiler import FALSE, TRUE, ZERO, allocating, compiled
 from .moments import sound, take_moments
-from .plain import refine, solve_plainly
-from .precise import sharing_alpha, solve_precisely
+from .plain import describe, refine, solve_plainly
+from .precise import least_of, sharing_alpha, solve_precisely
 from .residuals import residual_sums
 from .summary import (
     assign_moments,
@@ -49,14 +49,19 @@ def fit_plainly(
     # Refinement costs a pass per target, so many targets are cheaper in double-double.
     may_refine = not _is_tiny(table, end - begin) and len(alphas) == 1 and k <= 1 + p // 4
     out, first = solution_record(record, p, k), ZERO
+    scratch, least_alpha = np.empty((p + 2, p + 1)), least_of(alphas)
     while first < k:
         alpha, count = sharing_alpha(alphas, first, k)
         factor = np.empty((p, p + count))
-        verdict = solve_plainly(moments, table.epsilon, first, alpha, TRUE, factor, table.stop, out)
+        verdict = solve_plainly(
+            moments, table.epsilon, first, alpha, TRUE, factor, scratch, table.stop, out
+        )
         if verdict != ACCURATE:
             if verdict == UNUSABLE or not may_refine:
                 return record[:0]
             refine(table, begin, end, moments, factor, alpha, out)
+        if alpha == least_alpha:
+            describe(moments, factor, scratch, out)
         first += count
     return record
 
@@ -80,6 +85,7 @@ def _summarize_plainly(
             0.0,
             TRUE,
             np.empty((p, p + k)),
+            np.empty((p + 2, p + 1)),
             table.stop,
             trial,
         )
@@ -140,10 +146,10 @@ def fit_precisely(
         and _means_suffice(summary, alphas)
     ):
         summary.header[0] = 0
-        if not assign_precisely(summary, table, begin, end, intercept):
+        if not assign_precisely(summary, table, begin, end):
             out.header[0] = REFUSED
             return record
-    params = solve_precisely(summary, alphas, penalized, table.stop, out)
+    params = solve_precisely(summary, alphas, intercept, penalized, table.stop, out)
     if out.header[0] != NO_ROWS:
         _measure_tiny_residuals(table, begin, end, params, out)
     return record
@@ -162,13 +168,17 @@ def summarize(table: Table, rows: int, intercept: bool) -> tuple[Array, bool]:
     data = np.zeros(summary_size(table.features, table.targets))
     summary, begin = summary_record(data, table.features, table.targets), ZERO
     return data, _summarize_plainly(table, begin, rows, intercept, summary) or assign_precisely(
-        summary, table, begin, rows, intercept
+        summary, table, begin, rows
     )
 
 
 @allocating
-def solve(data: Array, features: int, targets: int, alphas: Array, stop: Array) -> Array:
+def solve(
+    data: Array, features: int, targets: int, alphas: Array, intercept: bool, stop: Array
+) -> Array:
     record = np.zeros(solution_size(features, targets))
     summary = summary_record(data, features, targets)
-    solve_precisely(summary, alphas, FALSE, stop, solution_record(record, features, targets))
+    solve_precisely(
+        summary, alphas, intercept, FALSE, stop, solution_record(record, features, targets)
+    )
     return record

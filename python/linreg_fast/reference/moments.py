@@ -27,23 +27,50 @@ class Moments(NamedTuple):
 
 @inlined
 def offset(moments: Moments, j: int) -> float:
-    return moments.sums[0, j + 1] / moments.sums[0, 0] if moments.intercept else 0.0
+    return moments.sums[0, j + 1] / moments.sums[0, 0]
 
 
 @inlined
-def raw_square(moments: Moments, j: int) -> float:
+def mean(moments: Moments, j: int) -> float:
+    return moments.shift[j] + offset(moments, j)
+
+
+@inlined
+def _shifted_square(moments: Moments, j: int) -> float:
     return moments.sums[min(j + 1, len(moments.sums) - 1), j + 1]
 
 
 @inlined
+def centred_square(moments: Moments, j: int) -> float:
+    return _shifted_square(moments, j) - moments.sums[0, j + 1] * offset(moments, j)
+
+
+@inlined
+def centred_product(moments: Moments, i: int, j: int) -> float:
+    """That of feature i and column j >= i."""
+    return moments.sums[i + 1, j + 1] - moments.sums[0, i + 1] * offset(moments, j)
+
+
+@inlined
+def _to_origin(moments: Moments, i: int, j: int) -> float:
+    """What moves a centred product to the point that the fit passes through."""
+    return 0.0 if moments.intercept else moments.sums[0, 0] * mean(moments, i) * mean(moments, j)
+
+
+@inlined
 def square(moments: Moments, j: int) -> float:
-    return raw_square(moments, j) - moments.sums[0, j + 1] * offset(moments, j)
+    return centred_square(moments, j) + _to_origin(moments, j, j)
 
 
 @inlined
 def product(moments: Moments, i: int, j: int) -> float:
-    """The centred product of feature i and column j >= i."""
-    return moments.sums[i + 1, j + 1] - moments.sums[0, i + 1] * offset(moments, j)
+    return centred_product(moments, i, j) + _to_origin(moments, i, j)
+
+
+@inlined
+def raw_square(moments: Moments, j: int) -> float:
+    """The size of the terms that went into `square`. Rounding errors are proportional to it."""
+    return _shifted_square(moments, j) + _to_origin(moments, j, j)
 
 
 @inlined
@@ -51,7 +78,7 @@ def sound(moments: Moments) -> bool:
     """False if a sum overflowed, underflowed or met a value to refuse."""
     fine = in_range(moments.sums[0, 0])
     for j in range(len(moments.shift)):
-        fine &= in_range(raw_square(moments, j))
+        fine &= in_range(raw_square(moments, j)) and centred_square(moments, j) >= 0
     return fine
 
 
@@ -101,12 +128,11 @@ def gram(table: Table, begin: int, end: int, shift: Array, intercept: bool) -> M
 @allocating
 def take_moments(table: Table, begin: int, end: int, intercept: bool) -> Moments:
     shift = np.zeros(table.features + table.targets)
-    if intercept:
-        sample_shift(table, begin, end, shift)
+    sample_shift(table, begin, end, shift)
     moments = gram(table, begin, end, shift, intercept)
     cancelled = False
     for j in range(len(shift)):
-        cancelled |= raw_square(moments, j) > MOST_CANCELLATION * square(moments, j)
+        cancelled |= _shifted_square(moments, j) > MOST_CANCELLATION * centred_square(moments, j)
     if not (cancelled and sound(moments)):
         return moments
     for j in range(len(shift)):  # the sample missed the middle, so go again about the mean

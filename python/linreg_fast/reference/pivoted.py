@@ -40,7 +40,9 @@ def _entry(summary: SummaryRecord, factor: PivotedFactor, first: int, i: int, j:
 
 
 @allocating
-def _prepare(summary: SummaryRecord, first: int, count: int, alpha: float) -> PivotedFactor:
+def _prepare(
+    summary: SummaryRecord, first: int, count: int, alpha: float, most_rounding: float
+) -> PivotedFactor:
     p = len(summary.products) - 1
     n = p + count
     factor = PivotedFactor(
@@ -67,7 +69,8 @@ def _prepare(summary: SummaryRecord, first: int, count: int, alpha: float) -> Pi
         factor.noise[j] = factor.threshold[j] = RESOLUTION * norm
         if alpha == 0:
             uncentred = np.sqrt(square + summary.weight[0].real * mean_of(summary, j).real ** 2)
-            rounding = summary.precision[j] * times_power(twofold(uncentred), -exponent).real
+            precision = min(summary.precision[j], most_rounding)
+            rounding = precision * times_power(twofold(uncentred), -exponent).real
             factor.noise[j] = max(factor.noise[j], rounding)
             factor.threshold[j] = max(factor.noise[j], RANK_TOLERANCE * norm)
     for j in range(p, n):
@@ -113,14 +116,15 @@ def _eliminate(summary: SummaryRecord, factor: PivotedFactor, first: int, rank: 
 
 @allocating
 def factorize(
-    summary: SummaryRecord, first: int, count: int, alpha: float, stop: Array
+    summary: SummaryRecord, first: int, count: int, alpha: float, most_rounding: float, stop: Array
 ) -> tuple[PivotedFactor, int]:
     """The factor for `count` targets from `first` on, and the rank.
 
     The pivot is the column that stands furthest above its noise, so that neither units nor column
-    order decide. Dependent columns move behind the candidates.
+    order decide. Dependent columns move behind the candidates. No column counts as rounded by
+    more than `most_rounding`, relative to its values.
     """
-    factor = _prepare(summary, first, count, alpha)
+    factor = _prepare(summary, first, count, alpha, most_rounding)
     order, p = factor.order, len(factor.unit)
     multiples = np.empty(p, np.complex128)
     rank, candidates = 0, p

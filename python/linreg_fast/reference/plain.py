@@ -8,7 +8,17 @@ from .._records import SOLVED, Array, SolutionRecord
 from . import cholesky
 from .accuracy import ACCURATE, UNUSABLE, Evidence, judge
 from .compiler import TRUE, allocating, compiled
-from .moments import Moments, offset, product, raw_square, square
+from .constant import spans_constant
+from .moments import (
+    Moments,
+    centred_product,
+    centred_square,
+    mean,
+    offset,
+    product,
+    raw_square,
+    square,
+)
 from .residuals import residual_sums
 from .table import Table
 from .twofold import Twofold, add, add_product, two_sum, twofold
@@ -22,10 +32,14 @@ def solve_plainly(
     alpha: float,
     needs_residuals: bool,
     work: Array,
+    scratch: Array,
     stop: Array,
     out: SolutionRecord,
 ) -> int:
-    """Solve for targets from `first` on, and give a verdict. `work` is (p, p + their number)."""
+    """Solve for targets from `first` on, and give a verdict.
+
+    `work` is (p, p + their number), and receives the factor. `scratch` is (p + 2, p + 1).
+    """
     p, count = len(work), work.shape[1] - len(work)
     weight = moments.sums[0, 0]
     for i in range(p):
@@ -37,13 +51,14 @@ def solve_plainly(
 
     noise = lever = 0.0
     for j in range(len(moments.shift)):
-        out.centre[j], out.centre_low[j] = two_sum(moments.shift[j], offset(moments, j))
+        centre = two_sum(moments.shift[j], offset(moments, j))
+        out.centre[j], out.centre_low[j] = centre if moments.intercept else (0.0, 0.0)
     for j in range(p):
         distance = out.centre[j] ** 2 * weight / (square(moments, j) + alpha)
         lever += distance
         noise += 0.0 if alpha > 0 else epsilon[j] ** 2 * (distance + 1)
-        out.spread[j] = np.sqrt(raw_square(moments, j) + alpha)  # scratch, until `describe`
-    sensitivity = cholesky.inverse_norm(work, out.spread[:p], out.order)
+        scratch[0, j] = np.sqrt(raw_square(moments, j) + alpha)
+    sensitivity = cholesky.inverse_norm(work, scratch[0, :p], scratch[1, :p])
 
     verdict = ACCURATE
     for t in range(first, first + count):
@@ -72,12 +87,12 @@ def solve_plainly(
         )
         verdict = max(verdict, judge(evidence, p, needs_residuals))
         out.intercept[t], out.residual_rms[t] = intercept, np.sqrt(residual_squares / weight)
-    _describe(moments, work, out)
+        out.unmerged[t] = 0
     return verdict
 
 
 @compiled
-def _describe(moments: Moments, factor: Array, out: SolutionRecord) -> None:
+def describe(moments: Moments, factor: Array, scratch: Array, out: SolutionRecord) -> None:
     p, root_weight = len(factor), np.sqrt(moments.sums[0, 0])
     out.header[0], out.header[1], out.header[2], out.header[3] = (
         SOLVED,
@@ -87,8 +102,17 @@ def _describe(moments: Moments, factor: Array, out: SolutionRecord) -> None:
     )
     for j in range(len(moments.shift)):
         out.spread[j] = np.sqrt(square(moments, j)) / root_weight
+    out.loose_intercept[0] = out.own_constant[0] = 0
+    if not moments.intercept:
+        for i in range(p):
+            scratch[i, p] = mean(moments, i)
+            for j in range(i, p):
+                scratch[i, j] = centred_product(moments, i, j) / moments.sums[0, 0]
+        out.own_constant[0] = spans_constant(scratch[:p], scratch[p], scratch[p + 1])
+    for j in range(p, len(moments.shift) if out.own_constant[0] else 0):
+        out.spread[j] = np.sqrt(centred_square(moments, j)) / root_weight
     for i in range(p):
-        out.order[i] = i
+        out.order[i], out.tolerance[i] = i, 0.0
         for j in range(p):
             out.factor[i, j] = factor[i, j] / root_weight if j >= i else 0.0
 

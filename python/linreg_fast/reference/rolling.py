@@ -15,7 +15,7 @@ from .compiler import FALSE, ZERO, allocating, compiled, inlined
 from .least_squares import solution_record, solution_size
 from .members import mark_undetermined, store_member
 from .moments import Moments, add_compensated, sound
-from .plain import solve_plainly
+from .plain import describe, solve_plainly
 from .precise import solve_precisely
 from .summary import assign_row, copy_into, merge, summary_record, summary_size
 from .table import Table, read_row, source_row
@@ -74,7 +74,7 @@ def _fit_windows(
     values, lows, shift = np.empty(p + 1), np.empty(p + 1), np.zeros(p + 1)
     suffixes, sums = np.empty((room, p + 2, p + 2)), np.zeros((3, p + 2, p + 2))
     running, carries, window = sums[0], sums[1], sums[2]
-    work = np.empty((p, p + 1))
+    work, scratch = np.empty((p, p + 1)), np.empty((p + 2, p + 1))
     solution = solution_record(np.zeros(solution_size(p, table.targets)), p, table.targets)
     start, first, pivot, newest = begin, begin, -1, -1
     for row in range(begin, end):
@@ -92,7 +92,7 @@ def _fit_windows(
             sums.fill(0.0)
             for position in range(pivot, first - 1, -1):
                 weight = read_row(table, position, values, lows)
-                if position == pivot and fits.intercept:
+                if position == pivot:
                     copy_into(shift, values)
                 if weight > 0:
                     _add_row(running, carries, values, lows, shift, weight)
@@ -117,11 +117,13 @@ def _fit_windows(
                 fits.alpha,
                 fits.details.size > 0,
                 work,
+                scratch,
                 table.stop,
                 solution,
             )
             == ACCURATE
         ):
+            describe(moments, work, scratch, solution)
             store_member(solution, fits, slot)
         else:
             fits.states[slot] = PENDING
@@ -129,9 +131,7 @@ def _fit_windows(
 
 
 @allocating
-def _merge_row(
-    table: Table, position: int, intercept: bool, running: Array, single: Array, row: Array
-) -> None:
+def _merge_row(table: Table, position: int, running: Array, single: Array, row: Array) -> None:
     weight = read_row(table, position, row[0], row[1])
     if weight > 0 and not table.stop[0]:
         assign_row(
@@ -140,7 +140,6 @@ def _merge_row(
             row[1],
             weight,
             table.epsilon,
-            intercept,
         )
         merge(running, single, table.features, table.targets)
 
@@ -166,18 +165,20 @@ def _fit_pending(
             first, pivot, added = start, row, row
             running.fill(0.0)
             for position in range(pivot, first - 1, -1):
-                _merge_row(table, position, fits.intercept, running, single, values)
+                _merge_row(table, position, running, single, values)
                 if position - first < room:
                     copy_into(suffixes[position - first], running)
             running.fill(0.0)
         for position in range(added + 1, row + 1):
-            _merge_row(table, position, fits.intercept, running, single, values)
+            _merge_row(table, position, running, single, values)
         added = row
         # Merging may rescale its argument, and a huge row here must not coarsen later windows.
         copy_into(window, suffixes[start - first])
         copy_into(single, running)
         merge(window, single, p, k)
-        solve_precisely(summary_record(window, p, k), alphas, FALSE, table.stop, solution)
+        solve_precisely(
+            summary_record(window, p, k), alphas, fits.intercept, FALSE, table.stop, solution
+        )
         store_member(solution, fits, slot)
 
 

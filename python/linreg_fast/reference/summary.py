@@ -10,7 +10,7 @@ from .. import _records
 from .._records import Array, SummaryRecord
 from .accuracy import MOST_CANCELLATION
 from .compiler import allocating, compiled, inlined
-from .moments import Moments, dot, offset, product, square
+from .moments import Moments, centred_product, centred_square, dot, offset
 from .table import BLOCK_ROWS, Table, pack, read_row, sample_shift
 from .twofold import (
     Twofold,
@@ -36,6 +36,12 @@ def mean_of(summary: SummaryRecord, j: int) -> Twofold:
 @inlined
 def square_of(summary: SummaryRecord, j: int) -> Twofold:
     return summary.products[min(j, len(summary.products) - 1), j]
+
+
+@compiled
+def root_mean(summary: SummaryRecord, squares: float, exponent: float) -> float:
+    """The root of a mean square, times 2**exponent."""
+    return times_power(twofold(np.sqrt(squares / summary.weight[0].real)), exponent).real
 
 
 @compiled
@@ -66,19 +72,14 @@ def assign_moments(summary: SummaryRecord, moments: Moments) -> None:
     for i in range(len(summary.anchor)):
         summary.anchor[i], summary.offset[i] = moments.shift[i], twofold(offset(moments, i))
         row, end = _products_of(summary, i)
-        summary.products[row, i] = twofold(square(moments, i))
+        summary.products[row, i] = twofold(centred_square(moments, i))
         for j in range(i + 1, end):
-            summary.products[row, j] = twofold(product(moments, i, j))
+            summary.products[row, j] = twofold(centred_product(moments, i, j))
 
 
 @compiled
 def assign_row(
-    summary: SummaryRecord,
-    values: Array,
-    lows: Array,
-    weight: float,
-    epsilon: Array,
-    intercept: bool,
+    summary: SummaryRecord, values: Array, lows: Array, weight: float, epsilon: Array
 ) -> None:
     summary.header[0], summary.header[1] = 1, _exponent_for(weight)
     summary.weight[0] = times_power(twofold(weight), -summary.header[1])
@@ -93,12 +94,26 @@ def assign_row(
         row, end = _products_of(summary, i)
         for j in range(i, end):
             summary.products[row, j] = twofold(0.0)
-            if not intercept:
-                summary.products[row, j] = multiply(
-                    multiply(summary.weight[0], mean_of(summary, i)), mean_of(summary, j)
-                )
-        if not intercept:
-            summary.anchor[i], summary.offset[i] = 0.0, twofold(0.0)
+
+
+@allocating
+def about_origin(summary: SummaryRecord) -> SummaryRecord:
+    """The same rows with products about 0 and means of 0, as a fit without an intercept needs."""
+    products, width = summary.products.copy(), len(summary.anchor)
+    for i in range(width):
+        row, end = _products_of(summary, i)
+        total = multiply(summary.weight[0], mean_of(summary, i))
+        for j in range(i, end):
+            products[row, j] = add_product(products[row, j], total, mean_of(summary, j))
+    return SummaryRecord(
+        summary.header,
+        summary.weight,
+        summary.exponent,
+        summary.precision,
+        np.zeros(width),
+        np.zeros(width, np.complex128),
+        products,
+    )
 
 
 @allocating
@@ -173,12 +188,12 @@ def _precise_gram(
 
 
 @allocating
-def _centre(summary: SummaryRecord, sums: Array, intercept: bool) -> bool:
+def _centre(summary: SummaryRecord, sums: Array) -> bool:
     """Turn sums about the anchors into centred ones. False if the anchors were too far off."""
     width, close = len(summary.anchor), True
     summary.weight[0] = sums[0, 0]
     for j in range(width):
-        summary.offset[j] = divide(sums[0, j + 1], sums[0, 0]) if intercept else twofold(0.0)
+        summary.offset[j] = divide(sums[0, j + 1], sums[0, 0])
     constant = np.zeros(width, np.bool_)
     for i in range(width - 1, -1, -1):
         row, end = _products_of(summary, i)
@@ -193,20 +208,17 @@ def _centre(summary: SummaryRecord, sums: Array, intercept: bool) -> bool:
 
 
 @allocating
-def assign_precisely(
-    summary: SummaryRecord, table: Table, begin: int, end: int, intercept: bool
-) -> bool:
+def assign_precisely(summary: SummaryRecord, table: Table, begin: int, end: int) -> bool:
     """Fill a summary of zeros from the table, in double-double. False on a value to refuse."""
     if not _scan(table, begin, end, summary):
         return False
-    if intercept:
-        sample_shift(table, begin, end, summary.anchor)
+    sample_shift(table, begin, end, summary.anchor)
     scale = np.empty(len(summary.anchor))
     for j in range(len(scale)):
         scale[j] = times_power(twofold(1.0), -summary.exponent[j]).real
         summary.anchor[j] *= scale[j]
     for attempt in range(2 if summary.header[0] else 0):
-        if _centre(summary, _precise_gram(table, begin, end, summary, scale), intercept) or attempt:
+        if _centre(summary, _precise_gram(table, begin, end, summary, scale)) or attempt:
             break
         for j in range(len(scale)):
             summary.anchor[j] = mean_of(summary, j).real
