@@ -205,3 +205,31 @@ def test_very_wide_members(rng, backend):
             [*fits.coef[1], fits.intercept[1], fits.r2[1]],
             [*wanted.coef, wanted.intercept, wanted.r2],
         )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("cov", ["classic", "HC1"])
+def test_intervals_only_where_the_data_can_say(rng, backend, dtype, cov):
+    a, b, noise = rng.standard_normal((3, 80))
+    X = np.column_stack([a, b, 1.8 * a + 32, np.full(80, 7)]).astype(dtype)
+    points = np.array([[1, 50, 33.8, 7], [-40, 0, -40, 7], [1, 0, 34, 7], [0, 0, 32, 8]], dtype)
+    wanted = lf.ols(X[:, :2], a + noise, cov=cov).predict_interval(points[:, :2])
+    wanted[2:] = np.nan
+    for order in [0, 1, 2, 3], [3, 2, 1, 0]:
+        with pytest.warns(lf.RankWarning):
+            fit = lf.ols(X[:, order], a + noise, cov=cov, backend=backend)
+        assert_allclose(fit.predict_interval(points[:, order]), wanted, rtol=1e-4)
+        assert np.isfinite(fit.predict_interval(X[:, order])).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_least_norm_in_any_units(backend, seed):
+    rng = np.random.default_rng(seed)
+    mixing = rng.integers(-3, 4, (4, 9)) * (rng.random((4, 9)) < 0.6)
+    X = rng.integers(-99, 99, (30, 4)) @ mixing * 2.0 ** rng.integers(-60, 60, 9)
+    y = rng.standard_normal(30)
+    with pytest.warns(lf.RankWarning):
+        fit = lf.ols(X, y, backend=backend)
+    exact = Exact(X, y, alpha=Fraction(1, 2**600))
+    assert_allclose(fit.predict(X), X @ exact.floats + float(exact.intercept), atol=1e-13)
+    assert np.linalg.norm(fit.coef - exact.floats) < 1e-9 * np.linalg.norm(exact.floats)
