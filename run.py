@@ -1,6 +1,6 @@
 """Set up .venv beside this file, install the project there, and run one task.
 
-python3 run.py example | test [pytest options] | bench [options] | lint | wheel
+python3 run.py example | test [pytest options] | bench [options] | fuzz [options] | lint | wheel
 """
 
 import os
@@ -17,6 +17,7 @@ TASKS = {
     "example": ([".[plot]"], ["examples/tour.py"]),
     "test": ([".[test]"], ["-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]),
     "bench": ([".[bench]"], ["-m", "bench"]),
+    "fuzz": (["."], ["tools/fuzz.py"]),
     "lint": ([".[test,lint]"], ["tools/lint.py"]),
     "wheel": (["build", "auditwheel", "patchelf"], ["tools/wheel.py"]),
 }
