@@ -1,3 +1,6 @@
+import datetime
+import decimal
+import enum
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linreg_fast as lf
 
+from . import stored
 from .exact import check, conditioned, nist_digits
 
 
@@ -192,7 +196,7 @@ def test_damaged_and_later_files(filled, tmp_path):
         with pytest.raises(ValueError, match="damaged"):
             lf.Accumulator.load(path)
     for message, change in [
-        ("version 2.*upgrade", {"version": 2}),
+        ("version 3.*upgrade", {"version": 3}),
         ("damaged", {"summaries": fields["summaries"][:, 1:]}),
         ("damaged", {"summaries": fields["summaries"] * np.nan}),
         ("damaged", {"settings": np.array([{}], object)}),
@@ -200,3 +204,49 @@ def test_damaged_and_later_files(filled, tmp_path):
         np.savez(path, **fields | change)
         with pytest.raises(ValueError, match=message):
             lf.Accumulator.load(path)
+
+
+def test_version_1_with_times_as_names(backend):
+    X, y = stored.time_named()
+    path = Path(stored.__file__).parent / "accumulator_v1_names.npz"
+    fit = lf.Accumulator.load(path, backend=backend).update(X.iloc[:, ::-1], y).fit()
+    assert fit.n_obs == 40
+    assert_allclose(fit.coef, lf.ols(X, y).coef, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pd.to_timedelta([-1, 86_400 * 10**9 + 5]),
+        pd.period_range("2025-01", periods=2, freq="M"),
+        pd.period_range("2025-01-01", periods=2, freq="W-WED"),
+        pd.date_range("2025-10-26 00:30", periods=2, freq="h", tz="UTC").tz_convert("Europe/Paris"),
+        pd.date_range("2025", periods=2, freq="100ns"),
+        pd.interval_range(0.5, 2.5),
+        pd.MultiIndex.from_product([["a"], pd.period_range("2025Q1", periods=2, freq="Q")]),
+        pd.Index([datetime.date(2025, 1, 1), datetime.time(9, 30)]),
+        pd.Index([datetime.timedelta(-1.5), datetime.datetime(2025, 1, 1)], dtype=object),
+        pd.Index([np.datetime64(5, "ns"), np.timedelta64(3, "D")], dtype=object),
+        pd.Index([b"\xff", decimal.Decimal("0.1")]),
+        pd.Index([np.float32(0.1), True], dtype=object),
+    ],
+)
+def test_names_survive_saving(rng, tmp_path, names):
+    X, y = (pd.DataFrame(rng.standard_normal((9, 2)), columns=names) for _ in range(2))
+    lf.Accumulator().update(X, y).save(tmp_path / "state")
+    fit = lf.Accumulator.load(tmp_path / "state").update(X.iloc[:, ::-1], y.iloc[:, ::-1]).fit()
+    assert fit.feature_names == tuple(names)
+    assert_allclose(fit.predict(X), lf.ols(X, y).predict(X))
+
+
+class Sensor(enum.Enum):
+    NORTH, SOUTH = "north", "south"
+
+
+def test_other_names_pickle_but_are_not_saved(rng, tmp_path):
+    X = pd.DataFrame(rng.standard_normal((9, 2)), columns=list(Sensor))
+    accumulator = lf.Accumulator().update(X, np.arange(9))
+    with pytest.raises(TypeError, match=r"NORTH.*cannot be saved"):
+        accumulator.save(tmp_path / "state")
+    assert not list(tmp_path.iterdir())
+    assert pickle.loads(pickle.dumps(accumulator)).fit().feature_names == tuple(Sensor)

@@ -1,5 +1,6 @@
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -103,3 +104,65 @@ def test_cluster_survives_a_killed_worker(tmp_path, backend):
     check(fit, X, Y)
     assert named.feature_names == tuple("abc")
     assert_allclose(named.coef, fit.coef)
+
+
+KEYED = FRAME.assign(k=np.arange(1000) * 7 % 13, unique=np.arange(1000) * 7 % 1000)
+SHUFFLES = {
+    "merge": lambda f: f.merge(dd.from_pandas(pd.DataFrame({"k": range(13)}), 5), broadcast=False),
+    "set_index": lambda f: f.set_index("k"),
+    "sort_values": lambda f: f.sort_values("k"),
+    "shuffle": lambda f: f.shuffle("k"),
+}
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+def test_separate_shuffles_are_refused(shuffle, method):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        shuffled = SHUFFLES[shuffle](dd.from_pandas(KEYED, 6))
+        features, y = shuffled[list("abc")], shuffled["y"]
+        for pair in (features.values, y.values), (features, y.values), (features, Y):
+            with pytest.raises(ValueError, match="pass frames"):
+                lf.ols(*pair)
+        if method != "p2p":  # which runs only on a cluster
+            check(lf.ols(features, y, weights=shuffled["w"]), X, Y, weights=W)
+            values = shuffled[[*"abc", "y"]].values
+            check(lf.ols(values[:, :3], values[:, 3]), X, Y)
+
+
+def test_a_unique_index_pairs_separate_shuffles():
+    def fit(key):
+        features, y = (dd.from_pandas(KEYED[[*own, key]], 4) for own in ("abc", "y"))
+        return lf.ols(features.set_index(key), y.set_index(key)["y"])
+
+    check(fit("unique"), X, Y)
+    with pytest.raises(ValueError, match="shuffle"):
+        fit("k")
+
+
+def test_reordered_arrays_are_not_shuffled_frames():
+    order = np.random.default_rng(0).permutation(1000)
+    check(lf.ols(da.from_array(X, 300)[order], da.from_array(Y, 400)[order]), X, Y)
+
+
+def test_partitions_that_count_their_own_rows(tmp_path):
+    rows = FRAME.mul(1000).round().astype(np.int64)  # so that the text is exact
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    X, Y, W = (rows[names].to_numpy() for names in (list("abc"), "y", "w"))
+
+    def read(size):
+        return dd.read_csv(tmp_path / "rows.csv", blocksize=size)
+
+    lazy = read(20_000)
+    for y in (
+        rows["y"],
+        pd.Series(Y, np.arange(1000) + 5),
+        dd.from_pandas(rows["y"], 3),
+        read(9000)["y"],
+    ):
+        fit = lf.ols(lazy[list("abc")], y)
+        check(fit, X, Y)
+        assert fit.feature_names == tuple("abc")
+    check(lf.ols(rows[list("abc")], lazy["y"], weights=lazy["w"]), X, Y, weights=W)
+    with pytest.raises(ValueError, match="index"):
+        lf.ols(lazy[list("abc")], lazy["y"].map_partitions(lambda part: part[::-1]))

@@ -1,7 +1,11 @@
 import datetime
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -115,8 +119,6 @@ def test_statistics_defaults_and_index(rng, backend):
         np.timedelta64(5, "D"),
         datetime.timedelta(days=4.5),
         pd.Timedelta("5D"),
-        5 * 86400,
-        400_000.5,
     ],
 )
 @pytest.mark.parametrize(
@@ -143,6 +145,11 @@ def test_forms_of_duration(rng, backend, window, form):
         ),
         ("months", {"window": np.timedelta64(1, "M"), "times": np.arange(6).astype("M8[s]")}),
         ("plain numbers", {"window": "5D", "times": range(6)}),
+        ("window must be a duration", {"window": 252, "times": np.arange(6).astype("M8[D]")}),
+        ("window must be a duration", {"window": 2.5, "times": pd.to_timedelta(range(6), "D")}),
+        ("window must be a duration", {"times": list(pd.date_range("2025", periods=6).date)}),
+        ("mixes datetimes and numbers", {"times": [0, 1, 2, 3, 4, np.datetime64("2025")]}),
+        ("row 1 is earlier", {"times": [Decimal(2**60 - i) for i in range(6)]}),
         ("sorted, but row 3 is earlier than row 2", {"times": [0, 1, 5, 4, 6, 7]}),
         ("within each group, but row 5", {"times": [0, 9, 1, 10, 2, 3], "groups": [0, 1] * 3}),
         ("times has a missing value at row 2", {"times": [0, 1, np.nan, 3, 4, 5]}),
@@ -161,3 +168,67 @@ def test_duration_finer_than_the_times(rng, backend):
         lf.ols_rolling(x, x, 1e-9, times=1.7e9 + np.arange(6) // 3, backend=backend).n_obs.tolist()
         == [1, 2, 3] * 2
     )
+
+
+def sizes(times, window, backend, **options):
+    x = np.arange(len(times), dtype=float)
+    return lf.ols_rolling(x, x, window, times=times, backend=backend, **options).n_obs
+
+
+STEPS = np.arange(1000)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        STEPS / 100,
+        STEPS * 0.01,
+        np.linspace(-5, 4.99, 1000),
+        1.76e9 + STEPS / 100,
+        np.float32(STEPS / 100),
+        np.float32(5000 + STEPS / 100),
+        pl.Series(np.float32(STEPS / 100)),
+        (STEPS / 100).tolist(),
+        np.longdouble(STEPS) / 100 + 1.76e9,
+        [Decimal(10**20 + int(step)) / 100 for step in STEPS],
+    ],
+)
+@pytest.mark.parametrize(
+    ("window", "rows"), [(0.1, 10), (np.float32(0.1), 10), (Decimal("0.07"), 7), (0.104, 11)]
+)
+def test_a_gap_within_rounding_equals_the_window(times, window, rows, backend):
+    assert sizes(times, window, backend).tolist() == np.minimum(STEPS + 1, rows).tolist()
+
+
+def test_rounding_is_that_of_each_time(backend):
+    times = np.float32([0, 0.0995, 0.1, 1e6 + 0.5])
+    assert sizes(times, 0.1, backend).tolist() == [1, 2, 2, 1]
+    assert sizes([0, 0.1 - 1e-13], 0.1, backend).tolist() == [1, 2]
+    assert sizes(np.float32(2**22 + STEPS / 2), 2, backend)[3:].tolist() == [4] * 997
+    assert sizes(np.float32(1e7 + STEPS), 4.5, backend)[4:].tolist() == [5] * 996
+    mixed = np.column_stack([STEPS / 100, 1e9 + STEPS / 100]).ravel()
+    assert set(sizes(mixed, 0.1, backend, groups=np.arange(2000) % 2)[18:]) == {10}
+
+
+@pytest.mark.parametrize("start", [1_760_000_000_000_000_001, -(2**62), 2**63 - 50])
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        lambda a: [Decimal(t) for t in a],
+        lambda a: np.array([Fraction(t) for t in a]),
+        lambda a: pl.Series([Decimal(t) for t in a]),
+        lambda a: pa.array([Decimal(t) for t in a]),
+        lambda a: pl.Series(a, dtype=pl.Int128),
+        lambda a: np.array([str(t) for t in a]).astype(np.longdouble),
+    ],
+)
+def test_large_whole_times(start, form, backend):
+    times = form([start + 7 * i for i in range(30)])
+    if (
+        getattr(times, "shape", None)
+        and isinstance(times[0], np.longdouble)
+        and times[0] == times[1]
+    ):
+        pytest.skip("longdouble is float64 here")
+    assert sizes(times, 35, backend).tolist() == [1, 2, 3, 4] + [5] * 26

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
@@ -177,3 +178,42 @@ def test_partial_fit(data, name, alpha, first):
     model.partial_fit(X[20:], y[20:])
     Exact(X, y, alpha=alpha).check(model.coef_, model.intercept_)
     Exact(X[:9], y[:9], alpha=alpha).check(model.fit(X[:9], y[:9]).coef_, model.intercept_)
+
+
+DATES = np.datetime64("1970-03-01", "ms") + 1000 * np.arange(60) ** 2
+UNUSUAL = {
+    "durations as y": lambda X, y: (X, (1000 * y).astype("m8[ms]")),
+    "durations in a series": lambda X, y: (np.float32(X), pd.Series((1e9 * y).astype("m8[ns]"))),
+    "datetimes as y": lambda X, y: (X, DATES),
+    "a datetime column": lambda X, y: (pl.DataFrame({"t": DATES}).with_columns(a=1e6 * X[:, 0]), y),
+    "a column named nnz": lambda X, y: (pd.DataFrame(X, columns=["nnz", *"abc"]), y),
+    "nullable": lambda X, y: (pd.DataFrame(X, dtype="Float32"), y),
+    "float32 frame": lambda X, y: (pd.DataFrame(np.float32(X)), y),
+    "float32 beside int8": lambda X, y: (pd.DataFrame(np.float32(9 * X)).astype({0: "i1"}), y),
+    "float32 rows": lambda X, y: (list(np.float32(X)), y),
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("form", UNUSUAL)
+def test_same_units_and_types(data, backend, name, form):
+    X, y = UNUSUAL[form](*data)
+    mine, theirs = (getattr(module, name)().fit(X, y) for module in (ours, linear_model))
+    assert mine._fit.backend == backend
+    for found, wanted in (mine.coef_, theirs.coef_), (mine.predict(X), theirs.predict(X)):
+        assert found.dtype == wanted.dtype
+        assert_allclose(found, wanted, rtol=1e-3)
+    assert_allclose(mine.score(X, y), theirs.score(X, y), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_datetimes_count_in_their_ticks(data, name, form):
+    X, y = DATES[:, None], data[1]
+    mine, theirs = (getattr(module, name)().fit(form(X), y) for module in (ours, linear_model))
+    assert mine.coef_.dtype == theirs.coef_.dtype
+    assert_allclose(mine.predict(form(X)), theirs.predict(form(X.astype(np.int64))), rtol=1e-4)
+    with pytest.raises(TypeError, match="datetimes in ns, but the fit is of datetimes in ms"):
+        mine.predict(form(X.astype("M8[ns]")))
+    with pytest.raises(ValueError, match="missing"):
+        mine.fit(form(np.where(X[3] == X, np.datetime64("NaT", "ms"), X)), y)

@@ -59,9 +59,11 @@ py::object fit_default_line(py::handle x, py::handle y, py::handle line_fit) {
   static PyObject* const names[] = {
       PyUnicode_InternFromString("slope"), PyUnicode_InternFromString("intercept"),
       PyUnicode_InternFromString("_state"), PyUnicode_InternFromString("native")};
+  static PyObject* const kinds = Py_BuildValue("(s)", "numbers");
   const py::float_ slope(*solution.coef(0)), intercept(solution.intercept(0));
-  const py::object values[] = {slope, intercept,
-                               py::make_tuple(record.bytes, true, py::handle(names[3]), false)};
+  const py::object values[] = {
+      slope, intercept,
+      py::make_tuple(record.bytes, true, py::handle(names[3]), false, py::handle(kinds))};
   auto line = py::reinterpret_steal<py::object>(
       PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(line_fit.ptr()), 0));
   for (int i = 0; i < 3; ++i) {

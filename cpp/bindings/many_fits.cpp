@@ -68,9 +68,10 @@ bool rolling(const py::sequence& x, const py::sequence& y, py::handle weights, b
   if (order.size() > 0) view.set_order(order.data());
   const auto ticks = window[1].cast<Dense<int64_t>>();
   const auto times = window[2].cast<Dense<double>>();
+  const auto gaps = window[4].cast<Dense<double>>();
   const Windows windows{window[0].cast<Index>(), ticks.size() > 0 ? ticks.data() : nullptr,
                         times.size() > 0 ? times.data() : nullptr, window[3].cast<uint64_t>(),
-                        window[4].cast<double>()};
+                        gaps.data()};
   const ManyFits fits = many_fits_of(out);
   bool acceptable = false;
   run(20 * size_of_fit(view.table()), [&] {

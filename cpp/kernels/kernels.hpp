@@ -74,13 +74,13 @@ struct ManyFits {
   Index detail_width;
 };
 
-// Row i's window is the rows j <= i of its group with i - j < rows and times[i] - times[j] < span.
+// Row i's window is the rows j <= i of its group with i - j < rows that are close enough in time.
 struct Windows {
   Index rows;
   const int64_t* ticks;  // times, as either integers or floats, or neither
   const double* times;
-  uint64_t tick_span;
-  double time_span;
+  uint64_t tick_span;          // the shortest gap that a window does not hold
+  const double* longest_gaps;  // with float times: the longest that each row's window holds
 };
 
 struct Kernels {
@@ -154,7 +154,8 @@ inline Index window_start(const Table& table, const Windows& windows, Index earl
     while (tick(row) - tick(start) >= windows.tick_span) ++start;
   } else if (windows.times) {
     const auto time = [&](Index i) { return windows.times[source_row(table, i)]; };
-    while (time(start) <= time(row) - windows.time_span && time(start) < time(row)) ++start;
+    const double longest = windows.longest_gaps[source_row(table, row)];
+    while (time(row) - time(start) > longest && time(start) < time(row)) ++start;
   }
   return start;
 }

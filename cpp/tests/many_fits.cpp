@@ -72,7 +72,8 @@ void test_groups_and_windows(Index rows, Index features, Index labels, Index win
 
   Outputs grouped(groups, features), rolled(rows, features);
   EXPECT(fit_groups(sample.table, bounds, groups, grouped.fits));
-  EXPECT(fit_rolling(sample.table, {window, nullptr, nullptr, 0, 0}, bounds, groups, rolled.fits));
+  const Windows windows{window, nullptr, nullptr, 0, nullptr};
+  EXPECT(fit_rolling(sample.table, windows, bounds, groups, rolled.fits));
   for (Index g = 0; g < groups; ++g) {
     grouped.check(sample.table, {bounds[g], bounds[g + 1]}, g);
     for (Index i = bounds[g + 1] - 1; i >= bounds[g]; i -= 1 + rows / 200) {

@@ -12,6 +12,7 @@ from ._backends import choose_backend
 from ._errors import NoRowsError, require_matrices
 from ._inputs import options
 from ._inputs.columns import Names
+from ._inputs.kinds import NUMBERS, PLAIN, Kinds, condensed, per_column
 from ._inputs.problem import Problem, check_table, read_unchecked
 from ._records import Array, summary_record, summary_size
 from ._results.fit import Fit
@@ -29,6 +30,9 @@ class Contents(NamedTuple):
     summaries: tuple[
         Array, ...
     ]  # one for all targets or, once they have lost different rows, one each
+    # Of each feature, each target and the weights; None for one that has had no rows yet. What
+    # format version 1 began has no record of them.
+    kinds: tuple[str | None, ...] | None = None
 
     @property
     def targets(self) -> int:
@@ -37,6 +41,42 @@ class Contents(NamedTuple):
     @property
     def targets_per_summary(self) -> int:
         return self.targets // len(self.summaries)
+
+    @property
+    def feature_kinds(self) -> Kinds | None:
+        if self.kinds is None:
+            return None
+        return condensed([kind or NUMBERS for kind in self.kinds[: self.features]])
+
+
+def _kinds_of(problem: Problem, summaries: tuple[Array, ...]) -> tuple[str | None, ...]:
+    x, y, weights, _ = problem
+    kinds = per_column(x.kinds, x.width) + per_column(y.kinds, y.width)
+    kinds += weights.kinds if weights else PLAIN
+    filled = [bool(summary[0]) for summary in summaries]
+    if all(filled):
+        return kinds
+    known = [any(filled)] * x.width + filled * (y.width // len(filled)) + [any(filled)]
+    return tuple(kind if own else None for kind, own in zip(kinds, known, strict=True))
+
+
+def _merged_kinds(
+    mine: Contents, other: Contents, order: list[int]
+) -> tuple[str | None, ...] | None:
+    """`order` says where each of our columns stands among the other's."""
+    if mine.kinds is None or other.kinds is None:
+        return mine.kinds
+    theirs = tuple(other.kinds[j] for j in order)
+    if theirs == mine.kinds:
+        return theirs
+    titles = [f"X column {name!r}" for name in mine.feature_names or range(mine.features)]
+    titles += [f"y column {name!r}" for name in mine.target_names or range(mine.targets)]
+    for title, wanted, found in zip([*titles, "weights"], mine.kinds, theirs, strict=True):
+        if wanted and found and wanted != found:
+            raise TypeError(
+                f"{title} holds {found}, but the accumulator has {wanted}; convert it first"
+            )
+    return tuple(wanted or found for wanted, found in zip(mine.kinds, theirs, strict=True))
 
 
 def _take_columns(
@@ -69,6 +109,9 @@ def _positions(argument: str, wanted: Names | None, given: Names | None, count: 
     if wanted is None or given is None:
         return list(range(count))
     if set(wanted) != set(given):
+        # Format version 1 kept only the text of some names, such as periods.
+        given = tuple(n if n in wanted or isinstance(n, int | float) else str(n) for n in given)
+    if set(wanted) != set(given):
         raise ValueError(
             f"{argument} has the columns {list(given)}, but the accumulator has {list(wanted)}"
         )
@@ -76,8 +119,8 @@ def _positions(argument: str, wanted: Names | None, given: Names | None, count: 
     return [places[name] for name in wanted]
 
 
-def _aligned(mine: Contents, other: Contents) -> tuple[list[Array], list[Array]]:
-    """Both sides' summaries, with the same columns in the same order."""
+def _aligned(mine: Contents, other: Contents) -> tuple[list[Array], list[Array], Any]:
+    """Both sides' summaries, with the same columns in the same order, and those columns' kinds."""
     p, k = mine.features, mine.targets
     feature_order = _positions("X", mine.feature_names, other.feature_names, p)
     target_order = _positions("y", mine.target_names, other.target_names, k)
@@ -85,6 +128,7 @@ def _aligned(mine: Contents, other: Contents) -> tuple[list[Array], list[Array]]
         raise ValueError(f"X has {other.features} column(s), but the accumulator has {p}")
     if other.targets != k:
         raise ValueError(f"y has {other.targets} column(s), but the accumulator has {k}")
+    kinds = _merged_kinds(mine, other, [*feature_order, *(p + t for t in target_order), p + k])
     ours, theirs = list(mine.summaries), list(other.summaries)
     if len(ours) != len(theirs):
         ours, theirs = (
@@ -97,7 +141,7 @@ def _aligned(mine: Contents, other: Contents) -> tuple[list[Array], list[Array]]
             _take_columns(summary, p, len(target_order), feature_order, target_order)
             for summary in theirs
         ]
-    return ours, theirs
+    return ours, theirs, kinds
 
 
 class Accumulator:
@@ -124,7 +168,10 @@ class Accumulator:
         return max(int(summary[0]) for summary in contents.summaries) if contents else 0
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Accumulator:
-        """Add a chunk, and return this accumulator. A frame's columns are matched by name."""
+        """Add a chunk, and return this accumulator. A frame's columns are matched by name.
+
+        Each column must be of the kind, and in the unit, that it had in earlier chunks.
+        """
         problem = check_table(read_unchecked(X, y, weights, self._missing), allow_empty=True)
         return self._add(problem) if problem.rows else self
 
@@ -143,8 +190,9 @@ class Accumulator:
         # The name of a lone series says too little to refuse a chunk over.
         target_names = problem.y.names if problem.y.width > 1 else None
         ordered = tuple(summaries[target] for target in sorted(summaries))
+        kinds = _kinds_of(problem, ordered)
         return self._absorb(
-            Contents(p, problem.y.shape[1:], problem.x.names, target_names, ordered)
+            Contents(p, problem.y.shape[1:], problem.x.names, target_names, ordered, kinds)
         )
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -163,7 +211,7 @@ class Accumulator:
             if mine is None:
                 self._contents = other if any(summary[0] for summary in other.summaries) else None
                 return self
-            ours, theirs = _aligned(mine, other)
+            ours, theirs, kinds = _aligned(mine, other)
             targets = mine.targets // len(ours)
             merged = tuple(
                 backend.merge(a, b, mine.features, targets)
@@ -175,6 +223,7 @@ class Accumulator:
                 mine.feature_names or other.feature_names,
                 mine.target_names or other.target_names,
                 merged,
+                kinds,
             )
         return self
 
@@ -217,29 +266,35 @@ class Accumulator:
             backend.name,
             contents.feature_names,
             self._missing == "drop",
+            contents.feature_kinds,
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an .npz archive to exactly this path, replacing an earlier file only when done."""
-        from ._storage import write_archive
+        """Write an .npz archive to exactly this path, replacing an earlier file only when done.
 
-        write_archive(path, self._fields())
+        A column name that the format cannot hold, such as an object of your own, is a TypeError.
+        """
+        from ._storage import to_fields, write_archive
+
+        write_archive(path, to_fields(self._intercept, self._missing, self._contents))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, backend: str | None = None) -> Accumulator:
         """Read what `save` wrote. A damaged file, or one of a later version, is a ValueError."""
         from ._storage import read_archive
 
-        return _restore(read_archive(path), backend, f"the file {os.fspath(path)!r}")
-
-    def _fields(self) -> dict[str, Array]:
-        from ._storage import to_fields
-
-        return to_fields(self._intercept, self._missing, self._contents)
+        return _restore(read_archive(path), backend, source=f"the file {os.fspath(path)!r}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Through the saved format, so that a pickle stays readable as long as a file does.
-        return _restore, (self._fields(), self._backend)
+        # Through the saved format, so that a pickle stays readable as long as a file does. Only
+        # the names go beside it, because pickle can hold them whatever their type.
+        from ._storage import to_fields
+
+        contents, names = self._contents, None
+        if contents:
+            names = contents.feature_names, contents.target_names
+            contents = contents._replace(feature_names=None, target_names=None)
+        return _restore, (to_fields(self._intercept, self._missing, contents), self._backend, names)
 
     def __repr__(self) -> str:
         features = self._contents.features if self._contents else None
@@ -247,11 +302,16 @@ class Accumulator:
 
 
 def _restore(
-    fields: dict[str, Array], backend: str | None, source: str = "the pickle"
+    fields: dict[str, Array],
+    backend: str | None,
+    names: tuple[Names | None, Names | None] | None = None,
+    source: str = "the pickle",
 ) -> Accumulator:
     from ._storage import from_fields
 
     intercept, missing, contents = from_fields(fields, source)
+    if contents and names:
+        contents = contents._replace(feature_names=names[0], target_names=names[1])
     accumulator = Accumulator(intercept=intercept, missing=missing, backend=backend)
     accumulator._contents = contents
     return accumulator

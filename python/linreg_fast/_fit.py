@@ -9,6 +9,7 @@ from ._backends import Backend, choose_backend
 from ._covariance import HAC, Cluster, with_sandwich
 from ._inputs import options
 from ._inputs.arrays import is_dask
+from ._inputs.kinds import PLAIN
 from ._inputs.problem import Problem, read_problem
 from ._records import DEPENDENT
 from ._results.fit import Fit, Parts
@@ -97,7 +98,7 @@ def _fit(
             if record.startswith(SOLVED_PREFIX):
                 features = X.shape[1] if X.ndim == 2 else 1
                 return Fit(
-                    record, features, y.shape[1:], intercept, alpha, backend.name, None, drop
+                    record, features, y.shape[1:], intercept, alpha, backend.name, None, drop, PLAIN
                 )
             if memoryview(record).cast("d")[0] != DEPENDENT:
                 record = None
@@ -160,4 +161,5 @@ def fit_state(parts: Parts, problem: Problem, intercept: bool, backend: Backend)
         backend.name,
         x.names,
         problem.drop,
+        x.kinds,
     )

@@ -9,7 +9,15 @@ import numpy as np
 from ._backends import Backend, choose_backend, native
 from ._fit import SOLVED_PREFIX
 from ._inputs import options
-from ._inputs.problem import Problem, check_stacked_indexes, check_table, read_unchecked
+from ._inputs.columns import Columns, Dimensions
+from ._inputs.kinds import PLAIN
+from ._inputs.problem import (
+    Problem,
+    check_stacked_dimensions,
+    check_stacked_indexes,
+    check_table,
+    read_unchecked,
+)
 from ._many import fit_stack
 from ._records import DETAILS, NO_ROWS, REFUSED, Array
 from ._results.line import LineFit
@@ -59,7 +67,7 @@ def fit_line(
     ):
         record = chosen.fit_plain(x, y, weights, 0.0, intercept, missing == "drop")
         if record is not None and record.startswith(SOLVED_PREFIX):
-            return LineFit(record, intercept, chosen.name, missing == "drop")
+            return LineFit(record, intercept, chosen.name, missing == "drop", PLAIN)
 
     intercept = options.flag("intercept", intercept)
     problem = read_unchecked(x, y, weights, missing, "x")
@@ -71,7 +79,7 @@ def fit_line(
 
     record = chosen.fit(*check_table(problem).table, np.zeros(1), intercept, False)
     if record.startswith(SOLVED_PREFIX):
-        return LineFit(record, intercept, chosen.name, problem.drop)
+        return LineFit(record, intercept, chosen.name, problem.drop, problem.x.kinds)
     status = memoryview(record).cast("d")[0]
     if status == REFUSED:
         problem.refuse()
@@ -90,6 +98,13 @@ def _fit_lines(backend: Backend, problem: Problem, axis: int, intercept: bool) -
             return array
         return np.moveaxis(array[(None,) * max(-axis - array.ndim, 0)], axis, -1)
 
+    def fitted_dimension_last(columns: Columns) -> Dimensions:
+        moved = list(columns.dimensions)
+        if len(moved) >= -axis:
+            moved.append(moved.pop(axis))
+        return tuple(moved)
+
+    check_stacked_dimensions(problem, fitted_dimension_last)
     blocks = [columns.joined().viewed(fitted_axis_last) for columns in problem.given]
     x, y, *weights = blocks
     stacked = [x.viewed(lambda a: a[..., None])], y, weights[0].values if weights else None
@@ -100,4 +115,10 @@ def _fit_lines(backend: Backend, problem: Problem, axis: int, intercept: bool) -
         )
     check_stacked_indexes(problem, ["x", "y", "weights"] if axis == -1 else [])
     slope, value, _, members = fit_stack(backend, problem, *stacked, intercept, 0.0, DETAILS)
-    return LineFit((slope[..., 0], value, members, axis), intercept, backend.name, problem.drop)
+    return LineFit(
+        (slope[..., 0], value, members, axis),
+        intercept,
+        backend.name,
+        problem.drop,
+        problem.x.kinds,
+    )

@@ -14,7 +14,13 @@ from ._errors import require_matrices
 from ._inputs import options
 from ._inputs.columns import Columns, read_columns
 from ._inputs.labels import read_groups
-from ._inputs.problem import Problem, check_stacked_indexes, read_problem, read_unchecked
+from ._inputs.problem import (
+    Problem,
+    check_stacked_dimensions,
+    check_stacked_indexes,
+    read_problem,
+    read_unchecked,
+)
 from ._inputs.windows import read_windows
 from ._records import CENTRE_HI, RESIDUAL_RMS, TARGET_SPREAD, Array, Block, Blocks, ManyFits
 from ._results.fits import Fits, Labelling
@@ -169,6 +175,9 @@ def ols_batch(
     problem = read_unchecked(X, y, weights, missing)
     if problem.x.width == 0:
         raise ValueError(f"X has no columns: its shape is {problem.x.shape}")
+    check_stacked_dimensions(
+        problem, lambda own: (own is problem.x and own.dimensions[:-1]) or own.dimensions
+    )
     check_stacked_indexes(problem, ["y", "weights"])
     results = fit_stack(
         chosen, problem, problem.x.blocks, problem.y.joined(), problem.weight_values, *settings
@@ -195,6 +204,8 @@ def ols_grouped(
 ) -> Fits:
     """One regression for each label, in the sorted order of the result's `groups`.
 
+    Ordered categories sort in their own order.
+
     Args:
         X: Features, (n, p).
         y: The target, (n,).
@@ -212,7 +223,12 @@ def ols_grouped(
         _fit_one_by_one(chosen, problem, problem.table, np.split(order, bounds[1:-1]), fits)
     elif not chosen.fit_groups(*problem.table, order, bounds, fits):
         problem.refuse()
-    labelling = _labelling(problem, groups=grouping.labels, groups_name=grouping.name)
+    labelling = _labelling(
+        problem,
+        groups=grouping.labels,
+        keys=grouping.keys,
+        from_frame=grouping.name == tuple(key.name for key in grouping.keys),
+    )
     return Fits(*_shaped(fits, grouping.labels.shape), alpha > 0, chosen.name, labelling)
 
 
@@ -237,8 +253,8 @@ def ols_rolling(
         X: Features, (n, p).
         y: The target, (n,).
         window: A number of rows, missing ones included, or None to expand from the first row.
-            With `times`, a duration: a timedelta, a string such as "30min" or "7D", or a number
-            in the units of `times`, which for datetimes are seconds.
+            With `times`, a duration: a timedelta or a string such as "30min" or "7D", or, if
+            `times` are plain numbers, a number in their unit.
         min_obs: The fewest rows, after dropping, that give a fit. It defaults to `window` for a
             number of rows, and otherwise to the number of parameters.
         times: Each row's time, sorted within each group. The window is (t - window, t], without

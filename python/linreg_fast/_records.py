@@ -62,13 +62,13 @@ class ManyFits(NamedTuple):
 
 
 class Windows(NamedTuple):
-    """Row i's window: the rows j <= i with i - j < rows and times[i] - times[j] < span."""
+    """Row i's window: the rows j <= i with i - j < rows that are close enough in time."""
 
     rows: int
     ticks: Array  # times as int64 or as float64; the other, or both, are empty
     times: Array
-    tick_span: int | np.uint64
-    time_span: float
+    tick_span: int | np.uint64  # the shortest gap that a window does not hold
+    longest_gaps: Array  # with float64 times: the longest that each row's window holds
 
 
 class SolutionRecord(NamedTuple):

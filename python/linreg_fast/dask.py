@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import math
+import re
 from typing import Any, NamedTuple
 
 import dask
@@ -12,11 +14,19 @@ import numpy as np
 
 from ._accumulator import Accumulator
 from ._inputs.arrays import is_dask
+from ._inputs.columns import index_of
 from ._threads import one_thread
 
 __all__ = ["accumulate"]
 
 _FAN_IN = 8
+# The tasks of a data frame's shuffle or join, after which rows stand in no fixed order.
+_SHUFFLE = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle-transfer|hash-join")
+_SHUFFLED_APART = (
+    "the arguments do not share one Dask shuffle (from merge, set_index, sort_values or shuffle), "
+    "so their rows may come in different orders; pass frames or series that are columns of the "
+    "same Dask frame, without .values or .to_dask_array()"
+)
 
 
 class _MisalignedError(Exception):
@@ -26,12 +36,15 @@ class _MisalignedError(Exception):
 class _Partitions(NamedTuple):
     pieces: list[Any]  # delayed blocks of whole rows
     lengths: list[int] | None
+    counts_rows: bool = False  # its index is only a count, which may restart in each partition
 
     @classmethod
     def of(cls, data: Any) -> _Partitions:
         # Unoptimised, so that X and y share the tasks that they both come from.
         if hasattr(data, "divisions"):
-            return cls(data.to_delayed(optimize_graph=False), None)
+            index = data.index
+            counts = not data.known_divisions and index.name is None and index.dtype.kind == "i"
+            return cls(data.to_delayed(optimize_graph=False), None, counts)
         if not hasattr(data, "numblocks") or data.ndim not in (1, 2):
             raise TypeError(
                 "a Dask collection must be a data frame, a series, or an array of one or two axes"
@@ -39,6 +52,9 @@ class _Partitions(NamedTuple):
         blocks = data.to_delayed(optimize_graph=False).reshape(data.numblocks[0], -1)
         pieces = [row[0] if len(row) == 1 else dask.delayed(_join)(list(row), 1) for row in blocks]
         return cls(pieces, None if math.isnan(data.shape[0]) else list(data.chunks[0]))
+
+    def task_names(self) -> set[str]:
+        return {key[0] for key in self.pieces[0].__dask_graph__() if isinstance(key, tuple)}
 
     def cut_at(self, bounds: list[int]) -> list[Any]:
         """The same rows, in pieces that start at the given bounds."""
@@ -71,12 +87,44 @@ def _join(parts: list[Any], axis: int) -> Any:
     return (np.ma if masked else np).concatenate(parts, axis)
 
 
-def _summarize(settings: dict[str, Any], number: int, *chunk: Any) -> Accumulator:
-    if len({piece.shape[0] if hasattr(piece, "shape") else len(piece) for piece in chunk}) > 1:
-        raise _MisalignedError
+class _Pairing(NamedTuple):
+    """What the pandas indexes of the arguments say about which rows belong together."""
+
+    by_position: list[bool]  # for each argument, whether to disregard its index
+    shuffled_apart: bool
+
+    @classmethod
+    def of(cls, given: dict[str, Any], lazy: dict[str, _Partitions]) -> _Pairing:
+        tasks = [lazy[name].task_names() if name in lazy else set() for name in given]
+        shuffles = {frozenset(filter(_SHUFFLE.search, names)) for names in tasks}
+        # Only a real index, as from set_index, can show that separate shuffles ended alike.
+        if len(shuffles) > 1 and not all(
+            hasattr(data, "iloc") or hasattr(data, "divisions") for data in given.values()
+        ):
+            raise ValueError(_SHUFFLED_APART)
+        one_source = bool(set.intersection(*tasks))  # then even a count identifies a row
+        counts = [name in lazy and lazy[name].counts_rows and not one_source for name in given]
+        return cls(counts, len(shuffles) > 1)
+
+    def paired(self, chunk: tuple[Any, ...]) -> list[Any]:
+        if len({piece.shape[0] if hasattr(piece, "shape") else len(piece) for piece in chunk}) > 1:
+            raise _MisalignedError
+        indexes = [index_of(piece) for piece in chunk]
+        if self.shuffled_apart and any(i.names == [None] or not i.is_unique for i in indexes):
+            raise ValueError(_SHUFFLED_APART)
+        pairs = list(zip(chunk, self.by_position, strict=True))
+        kept = [index_of(piece) for piece, free in pairs if not free]
+        index = next((own for own in kept + indexes if own is not None), None)
+        return [piece.set_axis(index) if free else piece for piece, free in pairs]
+
+
+def _summarize(
+    settings: dict[str, Any], pairing: _Pairing, number: int, *chunk: Any
+) -> Accumulator:
+    pieces = pairing.paired(chunk)
     try:
         with one_thread():  # Dask already runs a task on every CPU
-            return Accumulator(**settings).update(*chunk)
+            return Accumulator(**settings).update(*pieces)
     except (TypeError, ValueError) as error:
         raise type(error)(f"in partition {number}, counting rows from its start: {error}") from None
 
@@ -88,9 +136,10 @@ def _merge(settings: dict[str, Any], *parts: Accumulator) -> Accumulator:
     return total
 
 
-def _reduce(settings: dict[str, Any], arguments: list[list[Any]]) -> Accumulator:
+def _reduce(settings: dict[str, Any], pairing: _Pairing, arguments: list[list[Any]]) -> Accumulator:
     chunks = enumerate(zip(*arguments, strict=True))
-    level = [dask.delayed(_summarize)(settings, number, *chunk) for number, chunk in chunks]
+    summarize = dask.delayed(functools.partial(_summarize, settings, pairing))
+    level = [summarize(number, *chunk) for number, chunk in chunks]
     while len(level) > 1:
         level = [
             dask.delayed(_merge)(settings, *level[i : i + _FAN_IN])
@@ -111,7 +160,8 @@ def accumulate(
     """Summarise Dask collections on the current scheduler. Call `.fit()` on the result.
 
     Rows are matched by position, whatever the chunking; an argument may also be in memory. If
-    partitions differ and their lengths are unknown, finding those costs one more pass.
+    partitions differ and their lengths are unknown, finding those costs one more pass. Arguments
+    that Dask would shuffle separately are refused.
     The keyword arguments are those of `ols`.
     """
     settings: dict[str, Any] = {"intercept": intercept, "missing": missing, "backend": backend}
@@ -124,10 +174,11 @@ def accumulate(
     for name in given.keys() - lazy.keys():
         if not hasattr(given[name], "__len__"):
             raise TypeError(f"{name} must have one value per row, not be {given[name]!r:.40}")
+    pairing = _Pairing.of(given, lazy)
     unknown = [name for name, own in lazy.items() if own.lengths is None]
     if unknown and len(lazy) == len(given) and len({len(own.pieces) for own in lazy.values()}) == 1:
         try:  # columns of one frame line up, and that is by far the usual case
-            return _reduce(settings, [own.pieces for own in lazy.values()])
+            return _reduce(settings, pairing, [own.pieces for own in lazy.values()])
         except _MisalignedError:
             pass
     found = dask.compute(
@@ -156,4 +207,4 @@ def accumulate(
         ]
         for name, data in given.items()
     ]
-    return _reduce(settings, arguments)
+    return _reduce(settings, pairing, arguments)

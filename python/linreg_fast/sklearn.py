@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config, linear_model
@@ -20,9 +20,11 @@ from ._accumulator import Accumulator
 from ._backends import choose_backend
 from ._fit import fit_problem
 from ._inputs import options
-from ._inputs.arrays import refuse_unreadable
-from ._inputs.columns import library_of, read_columns, refuse_bad_values
-from ._inputs.problem import Problem, check_table, read_unchecked
+from ._inputs.arrays import is_sparse, refuse_unreadable
+from ._inputs.columns import Columns, library_of, read_columns, refuse_bad_values
+from ._inputs.kinds import TIMES, Kinds, condensed, per_column
+from ._inputs.problem import Problem, check_table
+from ._inputs.wrappers import hides_values, unwrap
 from ._records import Array
 from ._results.fit import Fit
 from ._ridge_cv import search_alphas
@@ -55,6 +57,69 @@ def _is_numeric_frame(data: Any) -> bool:
     )
 
 
+class _Given(NamedTuple):
+    """An argument, and what our reader makes of it."""
+
+    data: Any = None
+    columns: Columns | None = None  # None if we cannot read it
+    timed: bool = False
+
+    def read(self, checked: Any, name: str) -> Columns:
+        """`checked` is scikit-learn's conversion. It rounds more, but it decides what a time is."""
+        if self.columns and not self.timed:
+            return self.columns
+        ticks = checked.astype(np.int64) if checked.dtype.kind in "mM" else checked
+        columns = read_columns(ticks, name)
+        return columns._replace(kinds=self.columns.kinds) if self.columns else columns
+
+
+def _inspect(data: Any, name: str) -> _Given:
+    """Refuse what scikit-learn would get wrong: it fits masked values and NaT, and loads Dask."""
+    if _is_plain(data, 1, 2):
+        return _Given(data, read_columns(data, name))
+    if data is None or is_sparse(data):
+        return _Given(data)
+    refuse_unreadable(data, name)
+    try:
+        columns = read_columns(data, name)
+    except (TypeError, ValueError):
+        return _Given(data)
+    timed = not TIMES.isdisjoint(columns.kinds)
+    if timed or (not columns.library and hides_values(data)):
+        refuse_bad_values([columns], drop=False)
+    kinds = _kinds_in_ticks(data, columns) if timed else columns.kinds
+    if kinds[0].startswith("quantities") and not isinstance(data, list | tuple):
+        data = unwrap(data).values
+    # scikit-learn matches by position, so labels are left behind.
+    names = columns.names if name == "X" and columns.library else None
+    return _Given(data, Columns(name, columns.blocks, columns.shape, names, kinds=kinds), timed)
+
+
+def _kinds_in_ticks(data: Any, columns: Columns) -> Kinds:
+    """scikit-learn counts a time in the ticks of its type, so the tick is its unit."""
+    if columns.library:
+        from ._inputs import frames
+
+        units = frames.time_units(frames.wrap(data, columns.argument))
+    else:
+        units = [np.asarray(data).dtype.name.partition("[")[2][:-1] or "objects"] * columns.width
+    pairs = zip(per_column(columns.kinds, columns.width), units, strict=True)
+    return condensed([f"{kind} in {unit}" if kind in TIMES else kind for kind, unit in pairs])
+
+
+def _inspect_all(X: Any, y: Any, weights: Any) -> tuple[_Given, _Given, _Given]:
+    return _inspect(X, "X"), _inspect(y, "y"), _inspect(weights, "sample_weight")
+
+
+def _common_type(checked: Any, x: Columns) -> Any:
+    """The type of the one array that scikit-learn makes of X."""
+    if isinstance(checked, np.ndarray):
+        return np.dtype(np.int64) if checked.dtype.kind in "mM" else checked.dtype
+    if not any(block.epsilon for block in x.blocks):
+        return np.dtype(np.int64)
+    return np.result_type(*{"f2" if eps > 1e-4 else values.dtype for values, _, eps in x.blocks})
+
+
 class _OurSolver:
     """What the three estimators share. It comes before the scikit-learn class in their bases."""
 
@@ -62,6 +127,7 @@ class _OurSolver:
     intercept_: Any
     fit_intercept: bool
     n_features_in_: int
+    _kinds: Kinds | None = None
     _parameter_constraints: dict[str, Any]
 
     def _validate_params(self) -> None:
@@ -85,30 +151,37 @@ class _OurSolver:
             self, X, reset=reset, ensure_all_finite=False, skip_check_array=_is_numeric_frame(X)
         )
 
-    def _read(self, X: Any, y: Any, weights: Any, *, reset: bool) -> Problem:
-        if y is None:
+    def _read(self, X: _Given, y: _Given, weights: _Given, *, reset: bool) -> tuple[Problem, Any]:
+        """The problem, and the type that scikit-learn would give its coefficients."""
+        if y.data is None:
             raise ValueError("requires y to be passed, but the target y is None")
-        X = self._checked_features(X, reset=reset)
-        # scikit-learn matches rows by position, so any index is left behind.
-        if not _is_plain(y, 1, 2):
-            y = np.asarray(y)
-            y = y if _is_plain(y, 1, 2) else check_array(y, ensure_2d=False, input_name="y")
-        if weights is not None:
-            weights = np.asarray(weights, np.float64)
-            weights = weights if weights.ndim else np.broadcast_to(weights, len(y))
-        return check_table(read_unchecked(X, y, weights, "raise"))
+        checked = self._checked_features(X.data, reset=reset)
+        x, targets, weight_column = X.read(checked, "X"), np.asarray(y.data), None
+        if not _is_plain(targets, 1, 2):
+            targets = check_array(targets, ensure_2d=False, input_name="y")
+        if weights.data is not None:
+            values = np.asarray(weights.data, np.float64)
+            values = values if values.ndim else np.broadcast_to(values, len(targets))
+            weight_column = weights.read(values, "weights")._replace(argument="weights")
+        problem = check_table(Problem(x, y.read(targets, "y"), weight_column, False))
+        return problem, self._coef_type(X.data, _common_type(checked, x))
+
+    def _coef_type(self, X: Any, common: Any) -> Any:
+        return common if common in (np.float16, np.float32) else np.float64
 
     def _try_fit(self, X: Any, y: Any, weights: Any) -> bool:
         """False if scikit-learn should fit, or should say in its own words what is wrong."""
         self._validate_params()
+        given = x, _, _ = _inspect_all(X, y, weights)
         for name in "_fit", "_accumulator", "singular_":
             self.__dict__.pop(name, None)
-        _refuse_hidden_gaps(X=X, y=y, sample_weight=weights)
-        if not self._is_ours() or hasattr(X, "nnz") or get_config()["array_api_dispatch"]:
+        # After a fit to times, scikit-learn's own predict needs them as numbers.
+        self._kinds = x.columns.kinds if x.columns and not x.timed else None
+        if not self._is_ours() or is_sparse(X) or get_config()["array_api_dispatch"]:
             return False
         try:
-            problem = self._read(X, y, weights, reset=True)
-            self._adopt(self._solve(problem), problem)
+            problem, dtype = self._read(*given, reset=True)
+            self._adopt(self._solve(problem), problem, dtype)
         except (TypeError, ValueError):
             choose_backend(None)  # a bad LINREG_FAST_BACKEND is our error to report
             return False
@@ -120,39 +193,32 @@ class _OurSolver:
     def _solve(self, problem: Problem) -> Fit:
         raise NotImplementedError
 
-    def _adopt(self, fit: Fit, problem: Problem) -> None:
-        single = all(
-            block.values.dtype == np.float32 and block.epsilon for block in problem.x.blocks
-        )
-        dtype: Any = np.float32 if single else np.float64
-        if all(block.epsilon > 1e-4 for block in problem.x.blocks):
-            dtype = np.float64 if isinstance(self, Ridge) else np.float16
-        self._fit = fit
+    def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
+        self._fit, self._kinds = fit, fit._kinds
         self.coef_ = fit.coef.astype(dtype)
         self.intercept_ = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
 
     def predict(self, X: Any) -> Any:
         """Predict about the training data's centre, so that large offsets cost no digits."""
-        _refuse_hidden_gaps(X=X)
-        fit = self.__dict__.get("_fit")
-        if (
-            fit is not None
-            and (_is_plain(X, 2) or _is_numeric_frame(X))
-            and len(X)
-            and self._still_holds(fit)
-        ):
-            with contextlib.suppress(ValueError):
-                x = read_columns(self._checked_features(X, reset=False), "X")
-                dtype = np.result_type(
-                    self.coef_.dtype,
-                    *([X.dtype] if _is_plain(X, 2) else {block.values.dtype for block in x.blocks}),
-                )
-                return (
-                    fit._predict(x)
-                    .T.reshape(len(X), *self.coef_.shape[:-1])
-                    .astype(dtype, copy=False)
-                )
+        given, fit = _inspect(X, "X"), self.__dict__.get("_fit")
+        columns = given.columns
+        if columns and columns.shape[1:] == (getattr(self, "n_features_in_", None),):
+            columns.check_kinds(self._kinds)
+            # Older releases counted times in seconds, and kept no kinds.
+            known = self._kinds is not None or not given.timed
+            if fit is not None and known and columns.shape[0] and self._still_holds(fit):
+                with contextlib.suppress(TypeError, ValueError):
+                    checked = self._checked_features(given.data, reset=False)
+                    x = given.read(checked, "X")
+                    dtype = np.result_type(self.coef_.dtype, _common_type(checked, x))
+                    values = fit._predict(x).T.reshape(x.shape[0], *self.coef_.shape[:-1])
+                    return values.astype(dtype, copy=False)
         return super().predict(X)  # type: ignore[misc]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """R² of the predictions, as scikit-learn's."""
+        _inspect_all(None, y, sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
 
     def _still_holds(self, fit: Fit) -> bool:
         """Users may overwrite the coefficients, and then expect predictions from theirs."""
@@ -161,16 +227,6 @@ class _OurSolver:
         theirs = self.coef_.tobytes() + np.asarray(self.intercept_, self.coef_.dtype).tobytes()
         intercept = fit.intercept if self.fit_intercept else 0.0
         return theirs == np.append(fit.coef, intercept).astype(self.coef_.dtype).tobytes()
-
-
-def _refuse_hidden_gaps(**arguments: Any) -> None:
-    """scikit-learn would ignore a mask, and would load a Dask collection into memory."""
-    for name, data in arguments.items():
-        if type(data) is np.ndarray or data is None or hasattr(data, "nnz"):
-            continue
-        refuse_unreadable(data, name)
-        if isinstance(data, np.ma.MaskedArray):
-            refuse_bad_values([read_columns(data, name)], drop=False)
 
 
 class _Resumable(_OurSolver):
@@ -195,7 +251,7 @@ class _Resumable(_OurSolver):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is the exact fit of all rows since `fit` or the first call."""
         self._validate_params()
-        _refuse_hidden_gaps(X=X, y=y, sample_weight=sample_weight)
+        given = _inspect_all(X, y, sample_weight)
         earlier, fitted = self.__dict__.get("_accumulator"), hasattr(self, "coef_")
         if fitted and earlier is None:
             raise ValueError(
@@ -203,12 +259,12 @@ class _Resumable(_OurSolver):
                 f"{_MOST_RESUMABLE_FEATURES} features; use partial_fit from the first chunk"
             )
         draft = copy.copy(self)  # a refused chunk must change nothing
-        problem = draft._read(X, y, sample_weight, reset=not fitted)
+        problem, dtype = draft._read(*given, reset=not fitted)
         accumulator = Accumulator(intercept=self.fit_intercept)
+        if earlier:
+            accumulator.merge(earlier)
         draft.__dict__.pop("singular_", None)
-        draft._adopt(
-            draft._extend(accumulator.merge(earlier) if earlier else accumulator, problem), problem
-        )
+        draft._adopt(draft._extend(accumulator, problem), problem, dtype)
         self.__dict__ = draft.__dict__
         return self
 
@@ -222,8 +278,8 @@ class LinearRegression(_Resumable, linear_model.LinearRegression):  # type: igno
     def _is_ours(self) -> bool:
         return not self.positive and self.tol == 1e-6
 
-    def _adopt(self, fit: Fit, problem: Problem) -> None:
-        super()._adopt(fit, problem)
+    def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
+        super()._adopt(fit, problem, dtype)
         self.rank_ = fit.rank
         if not fit._parts[0][1].record.factor.size:
             from ._wide import Centred, row_spectrum
@@ -257,8 +313,11 @@ class Ridge(_Resumable, linear_model.Ridge):  # type: ignore[misc]
     def _penalty(self) -> Any:
         return self.alpha
 
-    def _adopt(self, fit: Fit, problem: Problem) -> None:
-        super()._adopt(fit, problem)
+    def _coef_type(self, X: Any, common: Any) -> Any:
+        return np.float32 if common == np.float32 and hasattr(X, "shape") else np.float64
+
+    def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
+        super()._adopt(fit, problem, dtype)
         self.coef_ = self.coef_.ravel() if problem.y.width == 1 else self.coef_
         self.solver_ = "cholesky" if self.solver == "auto" else self.solver
         self.n_iter_ = None
@@ -273,6 +332,9 @@ class RidgeCV(_OurSolver, linear_model.RidgeCV):  # type: ignore[misc]
 
     def _is_ours(self) -> bool:
         return self.cv is None and self.scoring is None and not self.store_cv_results
+
+    def _coef_type(self, X: Any, common: Any) -> Any:
+        return super()._coef_type(X, common) if hasattr(X, "dtype") else np.float64
 
     def _solve(self, problem: Problem) -> Fit:
         grid = options.penalties("alphas", self.alphas)
@@ -291,14 +353,16 @@ class RidgeCV(_OurSolver, linear_model.RidgeCV):  # type: ignore[misc]
         )
         return fit
 
-    def _adopt(self, fit: Fit, problem: Problem) -> None:
-        super()._adopt(fit, problem)
+    def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
+        super()._adopt(fit, problem, dtype)
         self.coef_ = self.coef_.ravel() if problem.y.width == 1 else self.coef_
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit, as scikit-learn's does."""
         if params:
-            self.__dict__.pop("_fit", None)
+            _inspect_all(X, y, sample_weight)
+            for name in "_fit", "_kinds":
+                self.__dict__.pop(name, None)
         elif self._try_fit(X, y, sample_weight):
             return self
         return super().fit(X, y, sample_weight, **params)  # type: ignore[no-any-return]

@@ -1,7 +1,8 @@
 """Files that released versions wrote, and the objects that they hold.
 
-accumulator_v1.npz comes from commit 2355074. Each pickle is `pickle.dumps(make())`, run with the
-commit in its name. Never write one of them again: add a file for a new form.
+accumulator_v1.npz comes from commit 2355074, and accumulator_v1_names.npz, of `time_named()`, from
+f69c249. Each pickle is `pickle.dumps(make())`, run with the commit in its name.
+Never write one of them again: add a file for a new form.
 """
 
 import numpy as np
@@ -20,6 +21,17 @@ def sample(rows, columns, first=0):
 
 def named(X):
     return pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])
+
+
+def time_named():
+    X, Y = sample(20, 4)
+    names = [
+        pd.Timedelta("-36h"),
+        pd.Period("2025-03"),
+        pd.Timestamp("2025-03-01 00:00:00.000000100", tz="Europe/Paris"),
+        "text",
+    ]
+    return pd.DataFrame(X, columns=names), Y[:, 0]
 
 
 def with_constant(X):

@@ -1,15 +1,31 @@
-"""Arrays, lists and masked arrays as a Block of the same shape."""
+"""Arrays, lists and masked arrays as a Reading of the same shape."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._records import Array, Block
-from .exact import EPSILON, WHOLE_LIMIT, read_integers, read_objects, read_times, with_low_parts
+from .._records import Array
+from .exact import (
+    EPSILON,
+    WHOLE_LIMIT,
+    Reading,
+    read_integers,
+    read_long_floats,
+    read_objects,
+    read_times,
+    with_low_parts,
+)
+from .kinds import NUMBERS
+from .wrappers import has_wrapper, leaf_types, unwrap
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def is_sparse(data: Any) -> bool:
+    return hasattr(type(data), "nnz")  # of the type, as a frame may have such a column
 
 
 def is_dask(data: Any) -> bool:
@@ -22,23 +38,21 @@ def refuse_unreadable(data: Any, name: str) -> None:
             f"{name} is a Dask collection, which this function would have to load into memory; "
             "use ols, ridge or linreg_fast.dask.accumulate, or call .compute() first"
         )
-    if hasattr(type(data), "nnz"):
+    if is_sparse(data):
         raise TypeError(f"{name} is sparse; convert it with .toarray()")
 
 
-def _read_typed(array: Array, name: str) -> Block:
+def _read_typed(array: Array, name: str) -> Reading:
     kind = array.dtype.kind
     if array.dtype.byteorder in "<>":  # also when it spells out the native order
         array = array.astype(array.dtype.newbyteorder("="))
     if kind == "f" and array.itemsize > 8:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = array.astype(np.float64)
-            return with_low_parts(values, np.nan_to_num(array - values).astype(np.float64), EPSILON)
+        return read_long_floats(array)
     if kind == "f":
         values = array.astype(np.float32) if array.itemsize == 2 else array
-        return Block(values, None, float(np.finfo(array.dtype).eps))
+        return Reading(values, None, float(np.finfo(array.dtype).eps))
     if kind in "biu":
-        return read_integers(array)
+        return Reading(*read_integers(array))
     if kind in "mM":
         return read_times(array, name)
     if kind == "O":
@@ -49,32 +63,63 @@ def _read_typed(array: Array, name: str) -> Block:
     raise TypeError(f"{name} holds {what}; it must be real and numeric")
 
 
-def read_masked(array: Array, mask: Array, name: str) -> Block:
-    if not mask.any():
+def read_masked(array: Array, mask: Array | None, name: str) -> Reading:
+    if mask is None:
         return _read_typed(array, name)
     if array.dtype.kind == "O":
         array = np.where(mask, np.array(None), array)
-    values, low, epsilon = _read_typed(array, name)
+    values, low, epsilon, kind = _read_typed(array, name)
     values = np.where(mask, np.nan, values)
-    return Block(values, None, epsilon) if low is None else with_low_parts(values, low, epsilon)
+    if low is not None:
+        values, low, _ = with_low_parts(values, np.where(mask, 0.0, low))
+    return Reading(values, low, epsilon, kind)
 
 
-def read_array(data: Any, name: str) -> Block:
-    if type(data) is np.ndarray:
-        if data.dtype is _FLOAT64 or data.dtype is _FLOAT32:
-            return Block(data, None, EPSILON if data.dtype is _FLOAT64 else 2.0**-23)
-        return _read_typed(data, name)
-    refuse_unreadable(data, name)
-    listed = isinstance(data, list | tuple)
-    if listed and any(issubclass(cls, np.ma.MaskedArray) for cls in set(map(type, data))):
-        data = np.ma.stack(data)
-    if isinstance(data, np.ma.MaskedArray):
-        return read_masked(np.asarray(data.data), np.ma.getmaskarray(data), name)
+def _stack(parts: list[Reading], name: str) -> Reading:
+    shape = parts[0].values.shape
+    if any(part.values.shape != shape for part in parts):
+        raise ValueError(f"{name} is not rectangular: its items differ in shape")
+
+    def stacked(items: Sequence[Any], dtype: type) -> Any:
+        if not any(isinstance(item, np.ndarray) for item in items) and len(set(items)) == 1:
+            return items[0]
+        return np.stack([np.broadcast_to(np.asarray(item, dtype), shape) for item in items])
+
+    values = np.array([part.values for part in parts], np.float64)
+    low = np.asarray(stacked([0.0 if part.low is None else part.low for part in parts], float))
+    return Reading(
+        *with_low_parts(values, low)[:2],
+        stacked([part.epsilon for part in parts], float),
+        stacked([part.kind for part in parts], object),
+    )
+
+
+def _read_list(items: Sequence[Any], name: str) -> Reading:
+    types = leaf_types(items)
+    # NumPy would discard masks and units, and would turn a number beside a time into a time.
+    if has_wrapper(types) or (len(types) > 1 and types & {np.datetime64, np.timedelta64}):
+        return _stack([read_array(item, name) for item in items], name)
     try:
-        array = np.asarray(data)
+        array = np.asarray(items)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: {error}") from None
-    # NumPy rounds large integers that share a list with floats.
-    if listed and array.dtype is _FLOAT64 and (np.abs(array) >= WHOLE_LIMIT).any():
-        array = np.array(data, object)
+    # It also rounds large integers, and widens short floats, that share a list with other types.
+    if array.dtype is _FLOAT64 and (
+        types & {np.float16, np.float32}
+        or (types - {float, np.float64} and (np.abs(array) >= WHOLE_LIMIT).any())
+    ):
+        array = np.array(items, object)
     return _read_typed(array, name)
+
+
+def read_array(data: Any, name: str) -> Reading:
+    if type(data) is np.ndarray:
+        if data.dtype is _FLOAT64 or data.dtype is _FLOAT32:
+            return Reading(data, None, EPSILON if data.dtype is _FLOAT64 else 2.0**-23)
+        return _read_typed(data, name)
+    if isinstance(data, list | tuple):
+        return _read_list(data, name)
+    refuse_unreadable(data, name)
+    values, mask, kind = unwrap(data)
+    reading = read_masked(values, mask, name)
+    return reading if kind == NUMBERS else reading._replace(kind=kind)

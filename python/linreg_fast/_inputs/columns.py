@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._records import Array, Block
 from .arrays import read_array
-from .exact import describe_place, with_low_parts
+from .exact import Reading, describe_place, with_low_parts
+from .kinds import NUMBERS, PLAIN, Kinds, condensed, per_column
+from .wrappers import is_xarray
 
 Names = tuple[Hashable, ...]
+# For each axis of an xarray object: its name, its length, and its coordinate as a pandas index.
+Dimensions = tuple[tuple[Hashable, int, Any], ...]
 
 
 def library_of(data: Any) -> str | None:
@@ -32,6 +37,13 @@ def index_of(data: Any) -> Any:
     return getattr(data, "index", None) if library_of(data) == "pandas" else None
 
 
+def dimensions_of(data: Any) -> Dimensions:
+    if not is_xarray(data):
+        return ()
+    indexes = getattr(data, "indexes", {})
+    return tuple((name, length, indexes.get(name)) for name, length in data.sizes.items())
+
+
 class Columns(NamedTuple):
     """Each block has the argument's shape, with a last axis of 1 added to a 1-D argument."""
 
@@ -41,6 +53,8 @@ class Columns(NamedTuple):
     names: Names | None = None
     row_index: Any = None  # of a pandas object
     library: str | None = None
+    kinds: Kinds = PLAIN
+    dimensions: Dimensions = ()
 
     @property
     def width(self) -> int:
@@ -67,6 +81,22 @@ class Columns(NamedTuple):
             before += values.shape[-1]
         return min(places, default=None)
 
+    def check_kinds(self, fitted: Kinds | None) -> None:
+        """Require the kinds and units that were fitted, if those are on record."""
+        if fitted is None or fitted == self.kinds:
+            return
+        found = per_column(self.kinds, self.width)
+        present = np.concatenate([_over_rows(~np.isnan(block.values)) for block in self.blocks])
+        for j in np.flatnonzero(present):  # a column without values is of any kind
+            for wanted in [fitted[j]] if len(fitted) == self.width else fitted:
+                if found[j] != wanted:
+                    label = repr(self.names[j]) if self.names else j
+                    where = f" column {label}" if len(self.shape) > 1 else ""
+                    raise TypeError(
+                        f"{self.argument}{where} holds {found[j]}, but the fit is of {wanted}; "
+                        "convert it first"
+                    )
+
     def describe(self, place: tuple[int, ...]) -> str:
         named = self.names and len(place) == 2
         return describe_place(place) + (
@@ -82,55 +112,119 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
     if all(block.low is None for block in blocks):
         return Block(values, None, epsilon)
     low = [np.zeros(block.values.shape) if block.low is None else block.low for block in blocks]
-    return with_low_parts(values, np.hstack(low), epsilon)
+    return with_low_parts(values, np.concatenate(low, axis=-1), epsilon)
 
 
-def _from_block(argument: str, block: Block, *labels: Any) -> Columns:
-    shape = block.values.shape
+def _over_rows(array: Array) -> Array:
+    """The largest entry of each column."""
+    return np.asarray(array.max(axis=tuple(range(array.ndim - 1)), initial=0))
+
+
+def _kind_of(kinds: Array, name: str) -> str:
+    found = sorted(set(kinds))
+    if len(found) > 1:
+        raise TypeError(f"{name} mixes {' and '.join(found)} in one column")
+    return found[0] if found else NUMBERS
+
+
+def _split(reading: Reading, name: str) -> tuple[list[Block], Kinds]:
+    """One block, or one for each column if they differ in precision; and the columns' kinds."""
+    values, low, epsilon, kind = reading
+    if values.ndim == 1:
+        values, low = values[:, None], None if low is None else low[:, None]
+    if type(epsilon) is float and type(kind) is str:
+        return [Block(values, low, epsilon)], (kind,)
+    present = ~np.isnan(values)
+    epsilons = _over_rows(present * np.reshape(epsilon, values.shape if np.ndim(epsilon) else ()))
+    blocks = [Block(values, low, float(epsilons.max(initial=0)))]
+    if len(set(epsilons)) > 1:
+        blocks = [
+            Block(values, low, float(own)).viewed(itemgetter(np.s_[..., j : j + 1]))
+            for j, own in enumerate(epsilons)
+        ]
+    if type(kind) is str:
+        return blocks, (kind,)
+    kind = kind.reshape(values.shape)
+    columns = range(values.shape[-1])
+    return blocks, condensed([_kind_of(kind[..., j][present[..., j]], name) for j in columns])
+
+
+def _from_reading(
+    argument: str,
+    reading: Reading,
+    names: Names | None = None,
+    index: Any = None,
+    library: str | None = None,
+) -> Columns:
+    shape = reading.values.shape
     if not shape:
         raise ValueError(f"{argument} must have at least one axis, but it is a scalar")
-    if len(shape) == 1:
-        block = Block(
-            block.values[:, None], None if block.low is None else block.low[:, None], block.epsilon
+    blocks, kinds = _split(reading, argument)
+    return Columns(argument, blocks, shape, names, index, library, kinds)
+
+
+def _require_columns(argument: str, select: Names, names: Names) -> None:
+    if absent := set(select).difference(names):
+        raise ValueError(
+            f"{argument} lacks the column(s) {[name for name in select if name in absent]}"
         )
-    return Columns(argument, (block,), shape, *labels)
+
+
+def _read_xarray(data: Any, argument: str, select: Names | None) -> Columns:
+    """The coordinate of the last of several dimensions names the columns."""
+    labels = dimensions_of(data)[-1][2] if data.ndim > 1 else None
+    names = tuple(labels.tolist()) if labels is not None and labels.is_unique else None
+    if names and select not in (None, names):
+        assert select is not None
+        _require_columns(f"the dimension {data.dims[-1]!r} of {argument}", select, names)
+        data, names = data[..., [names.index(name) for name in select]], select
+    columns = _from_reading(argument, read_array(data, argument), names)
+    return columns._replace(dimensions=dimensions_of(data))
 
 
 def read_columns(data: Any, argument: str, select: Names | None = None) -> Columns:
     """Read an argument. If it is a frame, `select` names the columns to take, in order."""
     library = library_of(data)
     if library is None:
+        if type(data) is Columns:  # already read, with its kinds
+            return data
         if data is None:
             raise TypeError(f"{argument} must hold numbers, but it is None")
-        return _from_block(argument, read_array(data, argument))
+        if type(data) is not np.ndarray and is_xarray(data):
+            return _read_xarray(data, argument, select)
+        return _from_reading(argument, read_array(data, argument))
 
     from . import frames
 
     arrays = frames.plain_arrays(data, library)
     if arrays and arrays[0].ndim == 1:
-        return _from_block(
+        return _from_reading(
             argument, read_array(arrays[0], argument), _series_names(data), index_of(data), library
         )
     if arrays:
         names = tuple(data.columns if library == "polars" else data.columns.tolist())
         if select in (None, names) and len(set(names)) == len(names):
-            blocks = [read_array(array, argument) for array in arrays]
+            blocks = [
+                b for array in arrays for b in _split(read_array(array, argument), argument)[0]
+            ]
             return Columns(argument, blocks, data.shape, names, index_of(data), library)
     wrapped = frames.wrap(data, argument)
     labels = index_of(data), str(wrapped.implementation)
     if frames.is_series(wrapped):
-        return _from_block(
+        return _from_reading(
             argument, frames.read_series(wrapped, argument), _series_names(wrapped), *labels
         )
     names = tuple(wrapped.columns)
     if select is not None:
-        if absent := set(select).difference(names):
-            raise ValueError(
-                f"{argument} lacks the column(s) {[name for name in select if name in absent]}"
-            )
+        _require_columns(argument, select, names)
         names = select
-    blocks = frames.read_columns(wrapped, names, argument)
-    return Columns(argument, blocks, (len(wrapped), len(names)), names, *labels)
+    blocks, kinds = [], []
+    for name in names:
+        title = f"{argument} column {name!r}"
+        (block,), (kind,) = _split(frames.read_series(wrapped.get_column(name), title), title)
+        blocks.append(block)
+        kinds.append(kind)
+    return Columns(argument, blocks, (len(wrapped), len(names)), names, *labels, condensed(kinds))
 
 
 def _series_names(series: Any) -> Names | None:

@@ -6,15 +6,25 @@ import datetime
 import decimal
 import math
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._records import Array, Block
+from .kinds import DATETIMES, DURATIONS, NUMBERS
 
 WHOLE_LIMIT = 2**53
 EPSILON = 2.0**-52
 TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
+
+
+class Reading(NamedTuple):
+    """Like a Block, but epsilon and kind are arrays like `values` if they may vary within it."""
+
+    values: Array
+    low: Array | None
+    epsilon: Any
+    kind: Any = NUMBERS
 
 
 def with_low_parts(values: Array, low: Array, epsilon: float = 0.0) -> Block:
@@ -45,6 +55,17 @@ def read_integers(array: Array) -> Block:
     return Block(array if array.dtype.kind == "i" else array.astype(np.float64), None, 0.0)
 
 
+def read_long_floats(array: Array) -> Reading:
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = array.astype(np.float64)
+        low = np.where(np.isfinite(values), array - values, 0).astype(np.float64)
+        whole = (array == np.rint(array)) & (np.abs(values) <= 2.0**64)
+    # Fractions that float64 holds were most likely rounded to it.
+    epsilon = float(np.finfo(array.dtype).eps) if low[~whole].any() else EPSILON
+    epsilons = np.where(whole | np.isnan(values), 0.0, epsilon)
+    return Reading(*with_low_parts(values, low)[:2], epsilons)
+
+
 def _halves(value: Any) -> tuple[Any, Any]:
     spread = value * 134217729.0
     high = spread - (spread - value)
@@ -61,7 +82,7 @@ def even_ticks(array: Array, name: str) -> tuple[Array, int]:
     return ticks, TICKS_PER_SECOND.get(unit, 1)
 
 
-def read_times(array: Array, name: str) -> Block:
+def read_times(array: Array, name: str) -> Reading:
     """Seconds from the Unix epoch."""
     missing = np.isnat(array)
     ticks, per_second = even_ticks(array, name)
@@ -73,7 +94,8 @@ def read_times(array: Array, name: str) -> Block:
         product = seconds * per_second
         error = ((a * c - product) + a * d + b * c) + b * d
         high, low = _two_sum(seconds, ((high - product) - error + low) / per_second)
-    return with_low_parts(np.where(missing, np.nan, high), low)
+    kind = DATETIMES if array.dtype.kind == "M" else DURATIONS
+    return Reading(*with_low_parts(np.where(missing, np.nan, high), low), kind)
 
 
 def is_null(item: Any) -> bool:
@@ -91,29 +113,49 @@ def as_numpy_time(item: Any) -> Any:
     return np.timedelta64(item) if isinstance(item, datetime.timedelta) else item
 
 
-def _read_object(item: Any, name: str, place: tuple[int, ...]) -> tuple[float, float, float]:
-    """The value, its low part and its epsilon."""
-    if is_null(item) or (isinstance(item, float) and math.isnan(item)):
-        return math.nan, 0.0, 0.0
+def zone_name(time: Any) -> str | None:
+    """The name of a datetime's zone, from zoneinfo or pytz."""
+    zone = getattr(time, "tzinfo", None)
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+
+
+def _split_ratio(top: int, bottom: int) -> tuple[float, float]:
+    try:
+        value = top / bottom
+    except OverflowError:
+        return math.inf, 0.0
+    rounded_top, rounded_bottom = value.as_integer_ratio()
+    return value, (top * rounded_bottom - rounded_top * bottom) / (bottom * rounded_bottom)
+
+
+def _read_object(item: Any, name: str, place: tuple[int, ...]) -> tuple[float, float, float, str]:
+    """The value, its low part, its epsilon and its kind."""
+    if is_null(item):
+        return math.nan, 0.0, 0.0, NUMBERS
     item = as_numpy_time(item)
-    if isinstance(item, np.datetime64 | np.timedelta64):
-        block = read_times(np.array([item]), name)
-        return block.values[0], 0.0 if block.low is None else block.low[0], 0.0
-    if isinstance(item, numbers.Integral | np.bool_):
-        whole = int(item)
-        if whole.bit_length() > 1023:
-            return math.inf, 0.0, 0.0
-        return float(whole), float(whole - int(float(whole))), 0.0
-    if isinstance(item, np.float16 | np.float32):
-        return float(item), 0.0, float(np.finfo(type(item)).eps)
+    if isinstance(item, np.datetime64 | np.timedelta64 | np.longdouble):
+        array = np.array([item])
+        values, low, epsilon, kind = (
+            read_long_floats(array) if array.dtype.kind == "f" else read_times(array, name)
+        )
+        return values[0], 0.0 if low is None else low[0], np.max(epsilon), kind
+    item = bool(item) if isinstance(item, np.bool_) else item
+    if isinstance(item, numbers.Rational):
+        return *_split_ratio(int(item.numerator), int(item.denominator)), 0.0, NUMBERS
     if isinstance(item, numbers.Real | decimal.Decimal):
-        return float(item), 0.0, EPSILON
+        value = float(item)
+        if not math.isfinite(value):
+            return value, 0.0, 0.0, NUMBERS
+        if isinstance(item, decimal.Decimal):
+            return *_split_ratio(*item.as_integer_ratio()), 0.0, NUMBERS
+        own_type = type(item) if isinstance(item, np.floating) else float
+        return value, 0.0, float(np.finfo(own_type).eps), NUMBERS
     kinds = {str: "text", bytes: "text", complex: "a complex number"}
-    kind = next(
+    what = next(
         (word for cls, word in kinds.items() if isinstance(item, cls)), "a non-numeric value"
     )
     raise TypeError(
-        f"{name} holds {kind}, {item!r:.40}{describe_place(place)}; it must be real and numeric"
+        f"{name} holds {what}, {item!r:.40}{describe_place(place)}; it must be real and numeric"
     )
 
 
@@ -124,14 +166,17 @@ def describe_place(place: tuple[int, ...]) -> str:
     return f" at {words}" if words else ""
 
 
-def read_objects(array: Array, name: str) -> Block:
+def read_objects(array: Array, name: str) -> Reading:
     if set(map(type, array.flat)) <= {float, int, bool, type(None)}:
         try:
             values = array.astype(np.float64)
         except OverflowError:
             values = np.array(np.inf)
         if not (np.abs(values) >= WHOLE_LIMIT).any():
-            return Block(values, None, EPSILON)
-    parts = np.array([_read_object(item, name, place) for place, item in np.ndenumerate(array)])
-    values, low = (parts[:, i].reshape(array.shape).copy() for i in range(2))
-    return with_low_parts(values, low, float(parts[:, 2].max()))
+            return Reading(values, None, EPSILON)
+    parts = [_read_object(item, name, place) for place, item in np.ndenumerate(array)]
+    values, low, epsilons, kinds = (
+        np.array(part, dtype).reshape(array.shape)
+        for part, dtype in zip(zip(*parts, strict=True), (float, float, float, object), strict=True)
+    )
+    return Reading(*with_low_parts(values, low)[:2], epsilons, kinds)

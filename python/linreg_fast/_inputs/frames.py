@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._records import Array, Block
+from .._records import Array
 from .arrays import read_array, read_masked
+from .exact import Reading, zone_name
 
 # Below this many values, copying a uniform frame is faster than visiting its columns.
 _WORTH_COPYING = 40_000
@@ -50,29 +50,20 @@ def split_nulls(series: Any) -> tuple[Array, Array | None]:
     return series.to_numpy(), None
 
 
-def read_series(series: Any, name: str) -> Block:
+def read_series(series: Any, name: str) -> Reading:
     if len(series) == 0:
         return read_array(np.empty(0), name)
     if series.dtype in (nw.Categorical, nw.Enum):
         raise TypeError(f"{name} is categorical or text; encode it as numeric columns first")
     if series.dtype.is_nested():
         raise TypeError(f"{name} holds lists or structs; it must hold one number per row")
-    values, nulls = split_nulls(series)
-    return read_array(values, name) if nulls is None else read_masked(values, nulls, name)
-
-
-def read_columns(frame: Any, names: Sequence[Hashable], name: str) -> list[Block]:
-    return [
-        read_series(frame.get_column(label), f"{name} column {label!r}").viewed(
-            lambda a: a[:, None]
-        )
-        for label in names
-    ]
+    return read_masked(*split_nulls(series), name)
 
 
 def _is_one_block(frame: Any) -> bool:
     """Whether a pandas frame's to_numpy() is a view of numbers: quicker to ask than dtypes."""
-    head = frame if frame.size <= _WORTH_COPYING else frame.iloc[:1]
+    # A lone column may be nullable, and then its first row says nothing of the others.
+    head = frame if frame.size <= _WORTH_COPYING or frame.shape[1] == 1 else frame.iloc[:1]
     values = head.to_numpy()
     return values.dtype.kind in "fiub" and bool(np.may_share_memory(values, head.to_numpy()))
 
@@ -105,16 +96,63 @@ def plain_arrays(data: Any, library: str) -> list[Array] | None:
     return [column.to_numpy()[:, None] for column in columns]
 
 
-def number_objects(series: Any) -> tuple[Array, Array]:
-    """Codes for labels that NumPy could only hold as objects, and the label of each code."""
+def time_units(wrapped: Any) -> list[str]:
+    """The resolution of each column, for those that hold times."""
+    dtypes = [wrapped.dtype] if is_series(wrapped) else wrapped.schema.dtypes()
+    return [getattr(dtype, "time_unit", "D") for dtype in dtypes]
+
+
+def _decoded_arrow(column: Any) -> tuple[Any, list[Any] | None]:
+    import pyarrow as pa
+
+    stored, order = column.type, None
+    coded = pa.types.is_dictionary(stored)
+    plain = stored.value_type if coded else stored
+    # Few of Arrow's functions take views.
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        plain, plain
+    )
+    if coded:
+        column = column.cast(pa.dictionary(stored.index_type, plain, stored.ordered))
+        if stored.ordered:
+            order = column.unify_dictionaries().chunk(0).dictionary.to_pylist()
+    column = column.cast(plain)
+    if plain == pa.time64("ns") and (column.cast("int64").drop_null().to_numpy() % 1000).any():
+        column = column.cast("int64").cast(pa.duration("ns"))  # as for Polars, below
+    return nw.from_native(column, series_only=True), order
+
+
+def decoded(series: Any) -> tuple[Any, list[Any] | None]:
+    """Labels in a type that can be numbered; and their categories, if those are ordered."""
+    native = series.to_native()
+    if series.implementation.is_pyarrow():
+        return _decoded_arrow(native)
     if series.implementation.is_pandas_like():
+        stored = getattr(native.dtype, "pyarrow_dtype", None)
+        if stored is not None:
+            return _decoded_arrow(native.array.__arrow_array__())
+        return series, native.cat.categories.tolist() if series.dtype == nw.Enum else None
+    if series.dtype in (nw.Categorical, nw.Enum):
+        order = list(series.dtype.categories) if series.dtype == nw.Enum else None
+        return series.cast(nw.String), order
+    if series.dtype == nw.Time and (series.dt.nanosecond() % 1000 > 0).any():
+        return series.cast(nw.Duration("ns")), None  # Python's time of day stops at microseconds
+    return series, None
+
+
+def zone_of(series: Any) -> str | None:
+    return getattr(series.dtype, "time_zone", None)
+
+
+def number_objects(series: Any) -> tuple[Array, Array] | None:
+    """Codes, and the label of each, where the library finds them faster or keeps more of them."""
+    if series.implementation.is_pandas_like():
+        if not (zone_of(series) or series.dtype in (nw.String, nw.Categorical, nw.Enum)):
+            return None
         codes, labels = series.to_native().factorize(use_na_sentinel=False)
         return codes, np.asarray(labels, object)
-    if series.implementation.is_pyarrow() and series.dtype == nw.Categorical:
-        native = series.to_native()
-        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
-    elif series.dtype in (nw.Categorical, nw.Enum):
-        series = series.cast(nw.String)
+    if series.dtype != nw.String:
+        return None
     labels = series.drop_nulls().unique()
     numbers = list(range(len(labels)))
     codes = series.replace_strict(labels.to_list(), numbers, return_dtype=nw.Int64)
@@ -123,29 +161,19 @@ def number_objects(series: Any) -> tuple[Array, Array]:
     return codes.fill_null(len(labels)).to_numpy(), np.array([*labels.to_list(), None], object)
 
 
-def holds_objects(series: Any) -> bool:
-    zoned = getattr(series.dtype, "time_zone", None) is not None
-    return zoned or series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Object)
+def build_series(values: Array, library: Any, zone: str | None = None) -> Any:
+    """A narwhals series for Polars or Arrow, with null for NaN. With a zone, `values` are UTC."""
+    if len(values) and hasattr(values[0], "asm8") and getattr(values[0], "tzinfo", None):
+        # As objects, pandas' timestamps would lose their nanoseconds.
+        values, zone = np.array([time.asm8 for time in values]), zone_name(values[0]) or "UTC"
+    kind = values.dtype.kind
+    if kind in "mM" and (unit := np.datetime_data(values.dtype)[0]) not in ("ms", "us", "ns"):
+        values = values.astype("M8[D]" if kind == "M" and unit in "YMWD" else f"{kind}8[ms]")
+    series = nw.new_series("", values.tolist() if kind == "O" else values, backend=library)
+    if zone:
+        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    return series.fill_nan(None) if kind == "f" else series
 
 
-def label_columns(labels: Array, name: Any) -> dict[Hashable, Any]:
-    """Group labels as Polars and Arrow can hold them: a column for each part of a tuple."""
-    if labels.dtype.kind in "mM" and np.datetime_data(labels.dtype)[0] not in ("ms", "us", "ns"):
-        days = labels.dtype.kind == "M" and np.datetime_data(labels.dtype)[0] in (
-            "Y",
-            "M",
-            "W",
-            "D",
-        )
-        labels = labels.astype("M8[D]" if days else f"{labels.dtype.kind}8[ms]")
-    if labels.dtype.kind != "O":
-        return {str(name): labels}
-    if not (len(labels) and isinstance(labels[0], tuple)):
-        return {str(name): labels.tolist()}
-    parts = list(zip(*labels, strict=True))
-    names = name if isinstance(name, tuple) else [f"{name}_{i}" for i in range(len(parts))]
-    return {str(own): list(part) for own, part in zip(names, parts, strict=True)}
-
-
-def build_frame(columns: dict[Any, Any], library: str) -> Any:
-    return nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
+def build_frame(columns: dict[str, Any]) -> Any:
+    return nw.from_dict(columns).to_native()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +11,18 @@ import numpy as np
 from .._backends import Backend
 from .._records import Array
 from .arrays import refuse_unreadable
-from .columns import index_of, library_of
+from .columns import library_of
 from .exact import is_null
 from .problem import Problem, check_companion
+from .wrappers import has_wrapper, leaf_types, unwrap
+
+
+class Key(NamedTuple):
+    """One column of labels, with an entry for each group."""
+
+    name: Hashable
+    values: Array
+    zone: str | None = None  # if there is one, `values` are in UTC
 
 
 class Groups(NamedTuple):
@@ -20,13 +31,33 @@ class Groups(NamedTuple):
     labels: Array  # sorted
     codes: Array  # per row; ranks[code] is its group
     ranks: Array
-    name: Any
+    name: Any  # a tuple for a frame
+    keys: tuple[Key, ...] = ()
 
     def order(self, backend: Backend) -> tuple[Array, Array]:
         return backend.order_rows(self.codes, self.ranks)
 
 
+def _unfolded(label: Any) -> Any:
+    """Python takes the two passes through an hour that the clocks repeat for the same time."""
+    if isinstance(label, tuple):
+        return tuple(map(_unfolded, label))
+    if (
+        type(label) is datetime.datetime
+        and label.fold
+        and (offset := label.utcoffset()) is not None
+    ):
+        return label.replace(tzinfo=datetime.timezone(offset))
+    return None if label is np.ma.masked else label
+
+
+def _objects(items: Sequence[Any]) -> Array:
+    return np.fromiter(items, object, len(items))
+
+
 def _number_objects(items: Any) -> tuple[Array, Array]:
+    if leaf_types(items) & {datetime.datetime, type(np.ma.masked)}:
+        items = map(_unfolded, items)
     numbers: dict[Any, int] = {}
     codes = np.array([numbers.setdefault(item, len(numbers)) for item in items], np.intp)
     return codes, np.fromiter(numbers, object, len(numbers))
@@ -54,68 +85,134 @@ def _number_array(values: Array, backend: Backend) -> tuple[Array, Array]:
     return codes, values[first_rows]
 
 
-def _number(
-    data: Any, name: str, problem: Problem, backend: Backend
-) -> tuple[Array, Array, Array | None]:
-    """Codes, the label of each code, and a mask of rows whose label is null."""
-    refuse_unreadable(data, name)
-    nulls = None
-    if library_of(data):
-        from . import frames
-
-        wrapped = frames.wrap(data, name)
-        check_companion(problem, name, (len(wrapped),), index_of(data))
-        if not frames.is_series(wrapped):
-            return *_number_objects(wrapped.iter_rows()), None
-        if frames.holds_objects(wrapped):
-            return *frames.number_objects(wrapped), None
-        values, nulls = frames.split_nulls(wrapped)
-    elif isinstance(data, list | tuple):
-        # NumPy would turn 1 beside "1", or a NaN beside text, into the same kind of label.
-        kinds = set(map(type, data))
-        values = np.asarray(data if len(kinds) == 1 and not isinstance(data[0], tuple) else [])
-        if len(values) < len(data) or (kinds == {int} and values.dtype.kind == "f"):
-            values = np.fromiter(data, object, len(data))
-    else:
-        values = np.asarray(data)
-        nulls = np.ma.getmaskarray(data) if isinstance(data, np.ma.MaskedArray) else None
-    check_companion(problem, name, values.shape, None)
-    return *_number_array(values, backend), nulls
-
-
 def _is_missing(label: Any) -> bool:
     if isinstance(label, tuple):
         return any(map(_is_missing, label))
     return is_null(label) or bool(label != label)
 
 
-def read_groups(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
-    codes, labels, nulls = _number(data, name, problem, backend)
+def _ranked(
+    codes: Array, labels: Array, nulls: Array | None, argsort: Callable[[Array], Array]
+) -> Groups:
+    """Give the null rows the last code, and sort the labels of the others."""
+    gaps = nulls is not None and bool(nulls.any())
+    if nulls is not None and gaps:
+        used = np.bincount(codes[~nulls], minlength=len(labels)) > 0
+        labels = labels[used]
+        codes = np.where(nulls, len(labels), (np.cumsum(used) - 1)[codes])
+    by_label = argsort(labels)
+    ranks = np.arange(len(labels) + gaps)
+    ranks[by_label] = np.arange(len(labels))
+    return Groups(labels[by_label], codes, ranks, None)
+
+
+def _group_column(
+    codes: Array, labels: Array, nulls: Array | None, name: str, order: list[Any] | None = None
+) -> Groups:
+    """`order` lists the categories, if they have one."""
     if labels.dtype.kind == "O":
         missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
     else:
         missing = labels != labels
-    if nulls is not None or missing.any():
+    if missing.any():
         nulls = missing[codes] if nulls is None else nulls | missing[codes]
-    gaps = nulls is not None and bool(nulls.any())
-    if nulls is not None and gaps:
-        if not problem.drop:
-            raise ValueError(f"{name} has a missing label at row {nulls.argmax()}")
-        used = np.bincount(codes[~nulls], minlength=len(labels)) > 0
-        labels = labels[used]
-        codes = np.where(nulls, len(labels), (np.cumsum(used) - 1)[codes])
-    try:
-        by_label = np.argsort(labels)
-    except TypeError as error:
-        raise TypeError(f"{name} mixes labels that cannot be sorted together: {error}") from None
-    ranks = np.arange(len(labels) + gaps)
-    ranks[by_label] = np.arange(len(labels))
-    # A frame's own names come first: `frame.name` might be one of its columns.
-    title = (
-        tuple(data.column_names)
-        if hasattr(data, "column_names")
-        else tuple(data.columns)
-        if hasattr(data, "columns")
-        else getattr(data, "name", None)
+
+    def argsort(labels: Array) -> Array:
+        if order is not None:
+            places = {label: place for place, label in enumerate(order)}
+            return np.argsort([places[label] for label in _as_python(labels)])
+        try:
+            return np.argsort(labels)
+        except TypeError as error:
+            raise TypeError(
+                f"{name} mixes labels that cannot be sorted together: {error}"
+            ) from None
+
+    return _ranked(codes, labels, nulls, argsort)
+
+
+def _in_microseconds(times: Array) -> Array | None:
+    """The times in a unit that Python's can hold, unless that would merge or change some."""
+    if np.datetime_data(times.dtype)[0] not in ("ns", "ps", "fs", "as"):
+        return times
+    coarse = times.astype(f"{times.dtype.kind}8[us]")
+    return coarse if (coarse == times).all() else None
+
+
+def _as_python(labels: Array) -> list[Any]:
+    held = _in_microseconds(labels) if labels.dtype.kind in "mM" else labels
+    return list(labels) if held is None else held.tolist()
+
+
+def _group_series(series: Any, name: str, backend: Backend) -> Groups:
+    from . import frames
+
+    title = None if series.name == "" else series.name
+    series, order = frames.decoded(series)
+    zone = nulls = None
+    numbered = frames.number_objects(series)
+    if numbered is None:
+        values, nulls = frames.split_nulls(series)
+        numbered, zone = _number_array(values, backend), frames.zone_of(series)
+    groups = _group_column(*numbered, nulls, name, None if zone else order)
+    groups = groups._replace(name=title, keys=(Key(title, groups.labels, zone),))
+    if zone and (coarse := _in_microseconds(groups.labels)) is not None:
+        local = frames.build_series(coarse, series.implementation, zone).to_list()
+        return groups._replace(labels=_objects(list(map(_unfolded, local))))
+    return groups
+
+
+def _combine(columns: list[Groups], backend: Backend) -> Groups:
+    """The groups of several columns together, whose labels are tuples."""
+    ranks = np.column_stack([column.ranks[column.codes] for column in columns]).astype(np.int64)
+    codes, first_rows = backend.number_labels(ranks.view(np.uint64))
+    found = ranks[first_rows]
+    missing = (found == [len(column.labels) for column in columns]).any(axis=1)
+    groups = _ranked(codes, found, missing[codes], lambda rows: np.lexsort(rows.T[::-1]))
+    parts, keys = [], []
+    for column, own in zip(columns, groups.labels.T, strict=True):
+        parts.append(_objects(_as_python(column.labels))[own])
+        keys.append(column.keys[0]._replace(values=column.keys[0].values[own]))
+    return groups._replace(
+        labels=_objects(list(zip(*parts, strict=True))),
+        name=tuple(key.name for key in keys),
+        keys=tuple(keys),
     )
-    return Groups(labels[by_label], codes, ranks, title)
+
+
+def _list_as_array(items: Sequence[Any]) -> Array:
+    # NumPy would turn 1 beside "1", or a NaN beside text, into the same kind of label.
+    types = set(map(type, items))
+    if len(types) == 1 and not isinstance(items[0], tuple) and not has_wrapper(types):
+        values = np.asarray(items)
+        if types != {int} or values.dtype.kind != "f":
+            return values
+    return _objects(items)
+
+
+def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
+    refuse_unreadable(data, name)
+    if library_of(data):
+        from . import frames
+
+        wrapped = frames.wrap(data, name)
+        check_companion(problem, name, (len(wrapped),), data)
+        if frames.is_series(wrapped):
+            return _group_series(wrapped, name, backend)
+        if not wrapped.columns:
+            raise ValueError(f"{name} has no columns")
+        columns = (wrapped.get_column(label) for label in wrapped.columns)
+        return _combine([_group_series(column, name, backend) for column in columns], backend)
+    values, nulls, _ = unwrap(_list_as_array(data) if isinstance(data, list | tuple) else data)
+    check_companion(problem, name, values.shape, data)
+    groups = _group_column(*_number_array(values, backend), nulls, name)
+    title = getattr(data, "name", None)
+    return groups._replace(name=title, keys=(Key(title, groups.labels),))
+
+
+def read_groups(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
+    groups = _group(data, name, problem, backend)
+    if len(groups.ranks) > len(groups.labels) and not problem.drop:
+        row = (groups.codes == len(groups.labels)).argmax()
+        raise ValueError(f"{name} has a missing label at row {row}")
+    return groups

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,7 +12,15 @@ import numpy as np
 
 from .._errors import NoRowsError
 from .._records import Array, Blocks
-from .columns import Columns, Names, read_columns, refuse_bad_values
+from .columns import (
+    Columns,
+    Dimensions,
+    Names,
+    dimensions_of,
+    index_of,
+    read_columns,
+    refuse_bad_values,
+)
 from .options import drops_missing
 
 
@@ -37,6 +46,12 @@ class Problem(NamedTuple):
     @property
     def given(self) -> list[Columns]:
         return [self.x, self.y] if self.weights is None else [self.x, self.y, self.weights]
+
+    @property
+    def row_labels(self) -> list[tuple[str, Any, Dimensions]]:
+        return [
+            (columns.argument, columns.row_index, columns.dimensions[:1]) for columns in self.given
+        ]
 
     def check_values(self) -> None:
         refuse_bad_values(self.given, self.drop)
@@ -99,6 +114,60 @@ def check_indexes(named: Sequence[tuple[str, Any]]) -> None:
             )
 
 
+def _check_dimensions(named: Sequence[tuple[str, Dimensions]]) -> None:
+    for (first, ours), (second, theirs) in itertools.combinations(named, 2):
+        for (name, length, index), (other, other_length, other_index) in zip(
+            ours[::-1], theirs[::-1], strict=False
+        ):
+            if name != other and 1 not in (length, other_length):
+                raise ValueError(
+                    f"the dimension {other!r} of {second} would be paired with {name!r} of "
+                    f"{first}; transpose or rename them, or pass arrays to match by position"
+                )
+            if name == other and not (
+                index is None or other_index is None or index.equals(other_index)
+            ):
+                raise ValueError(
+                    f"the coordinates of the dimension {name!r} differ between {first} and "
+                    f"{second}; align them first, or pass arrays to match by position"
+                )
+
+
+def check_dimensions(named: Sequence[tuple[str, Any, Dimensions]]) -> None:
+    """xarray arguments must agree on the axes that will be paired, which count from the last.
+
+    Each argument has its name, the pandas index along that last axis, and its dimensions.
+    """
+    labelled = [(name, dimensions) for name, _, dimensions in named if dimensions]
+    if not labelled:
+        return
+    dimension, length, coordinate = labelled[0][1][-1]
+    # An index stands for that dimension if it has its name, or labels of the same sort.
+    labelled += [
+        (name, ((dimension, length, index),))
+        for name, index, _ in named
+        if index is not None
+        and coordinate is not None
+        and type(index).__name__ != "RangeIndex"
+        and (index.name == dimension or index.inferred_type == coordinate.inferred_type)
+    ]
+    _check_dimensions(labelled)
+
+
+def check_stacked_dimensions(problem: Problem, arrange: Callable[[Columns], Dimensions]) -> None:
+    """For many fits. `arrange` lists an argument's dimensions with the fitted one last."""
+    check_dimensions(
+        [
+            (
+                columns.argument,
+                columns.row_index if len(columns.shape) == 1 else None,
+                arrange(columns),
+            )
+            for columns in problem.given
+        ]
+    )
+
+
 def check_stacked_indexes(problem: Problem, along_columns: Sequence[str]) -> None:
     """For many fits. Frames among the named arguments have a fit in each row."""
     observations, fits = [], []
@@ -131,8 +200,10 @@ def check_table(
     problem: Problem, *, allow_empty: bool = False, one_target: bool = False
 ) -> Problem:
     """Require one matrix of features, with as many rows of targets and weights."""
-    x = problem.x
-    for columns in problem.given:
+    x, given = problem.x, problem.given
+    if x.dimensions or problem.y.dimensions:  # first, as it explains lengths that differ
+        check_dimensions(problem.row_labels)
+    for columns in given:
         name, shape = columns.argument, columns.shape
         vector = name == "weights" or (name == "y" and one_target)
         if len(shape) > (1 if vector else 2):
@@ -149,7 +220,7 @@ def check_table(
     if problem.rows == 0 and not allow_empty:
         raise ValueError(f"{x.argument} is empty: it has no rows")
     if x.row_index is not None or problem.y.row_index is not None:
-        check_indexes([(columns.argument, columns.row_index) for columns in problem.given])
+        check_indexes([(columns.argument, columns.row_index) for columns in given])
     return problem
 
 
@@ -159,12 +230,12 @@ def read_problem(
     return check_table(read_unchecked(X, y, weights, missing), one_target=one_target)
 
 
-def check_companion(problem: Problem, name: str, shape: tuple[int, ...], index: Any) -> None:
+def check_companion(problem: Problem, name: str, shape: tuple[int, ...], data: Any) -> None:
     """Require labels or times to have one entry for each of the problem's rows."""
     if len(shape) != 1 or shape[0] != problem.rows:
         raise ValueError(
             f"{name} must be 1-D with the length of X, {problem.rows}, but its shape is {shape}"
         )
-    check_indexes(
-        [*((columns.argument, columns.row_index) for columns in problem.given), (name, index)]
-    )
+    named = [*problem.row_labels, (name, index_of(data), dimensions_of(data))]
+    check_indexes([(own, index) for own, index, _ in named])
+    check_dimensions(named)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import math
 import re
 from typing import Any
 
 import numpy as np
 
-from .._records import Array, Windows
+from .._records import Array, Block, Windows
 from . import options
 from .arrays import refuse_unreadable
-from .columns import index_of, library_of, read_columns, refuse_bad_values
-from .exact import as_numpy_time, even_ticks
+from .columns import library_of, read_columns, refuse_bad_values
+from .exact import EPSILON, as_numpy_time, even_ticks
+from .kinds import TIMES
 from .problem import Problem, check_companion
+from .wrappers import unwrap
 
 _NO_TICKS, _NO_TIMES = np.empty(0, np.int64), np.empty(0)
 _UNITS: dict[str, Any] = {
@@ -31,29 +34,62 @@ _UNITS: dict[str, Any] = {
 }
 
 
-def _read_times(data: Any, problem: Problem) -> Array:
-    """Datetimes, timedeltas, integers or floats, with none missing."""
+def _read_times(data: Any, problem: Problem) -> Array | Block:
+    """Datetimes, timedeltas or integers as an array, other numbers as a block. None is missing."""
     refuse_unreadable(data, "times")
-    index = index_of(data)
+    times, nulls = data, None
     if library_of(data):
         from . import frames
 
         wrapped = frames.wrap(data, "times")
-        values, nulls = (
-            frames.split_nulls(wrapped) if frames.is_series(wrapped) else (wrapped.to_numpy(), None)
-        )
-        data = values if nulls is None else np.ma.array(values, mask=nulls)
-    times = np.asarray(data)
-    check_companion(problem, "times", times.shape, index)
-    if times.dtype.kind == "O" and not isinstance(data, np.ma.MaskedArray):
-        data = times = np.array([as_numpy_time(item) for item in times])
-    plain = times.dtype.kind in "iu" or (times.dtype.kind in "mM" and not np.isnat(times).any())
-    if not plain or np.ma.is_masked(data):
-        columns = read_columns(data, "times")
-        if (place := columns.first_where(np.isnan)) is not None:
-            raise ValueError(f"times has a missing value at row {place[0]}")
-        refuse_bad_values([columns], drop=True)
-    return times
+        if frames.is_series(wrapped):
+            times, nulls = frames.split_nulls(wrapped)
+    elif not isinstance(data, list | tuple):
+        times, nulls, _ = unwrap(data)
+    if isinstance(times, np.ndarray):
+        check_companion(problem, "times", times.shape, data)
+        kind = times.dtype.kind
+        if nulls is None and (kind in "iu" or (kind in "mM" and not np.isnat(times).any())):
+            return times
+    columns = read_columns(times if nulls is None else np.ma.array(times, mask=nulls), "times")
+    check_companion(problem, "times", columns.shape, data)
+    if (place := columns.first_where(np.isnan)) is not None:
+        raise ValueError(f"times has a missing value at row {place[0]}")
+    refuse_bad_values([columns], drop=True)
+    if columns.kinds[0] in TIMES:
+        return np.array([as_numpy_time(item) for item in times])
+    return columns.joined()
+
+
+def _as_ticks(times: Block) -> Array | None:
+    """Exact whole numbers modulo 2**64, which keeps their differences; None for other times."""
+    values = times.values.astype(np.float64, copy=False)
+    low = np.zeros(1) if times.low is None else times.low
+    largest = np.abs(values).max()
+    if (
+        largest * times.epsilon > 2
+        or largest >= 2.0**90
+        or np.ptp(values) >= 2.0**64
+        or any((part != np.floor(part)).any() for part in (values, low))
+    ):
+        return None
+    high, rest = np.divmod(values, 2.0**32)
+    return np.asarray((high.astype(np.int64) << 32) + (rest + low).astype(np.int64))
+
+
+def _longest_gaps(times: Block, window: float) -> tuple[Array, Array]:
+    """The times as float64, and the longest gap that each row's window holds.
+
+    A gap within rounding of the window equals it, and so lies outside.
+    """
+    values = np.ascontiguousarray(times.values, np.float64)
+    rounding = np.spacing(np.abs(values)) * (times.epsilon / EPSILON)
+    if times.low is not None:
+        values = (values - values.min()) + times.low
+    rounding = np.maximum(rounding, np.spacing(np.abs(values)))
+    # Times near 0 may be differences of the largest, as in linspace(-5, 5), and carry their error.
+    inherited = min(2 * rounding.max(), window * math.sqrt(max(times.epsilon, EPSILON)))
+    return values, window - np.maximum(rounding, inherited)
 
 
 def _duration(window: Any) -> Any:
@@ -69,19 +105,22 @@ def _duration(window: Any) -> Any:
     return as_numpy_time(window)
 
 
-def _span_in_ticks(window: Any, per_second: int) -> int:
+def _span_in_ticks(window: np.timedelta64, per_second: int) -> int:
     """The least whole number of ticks that is no shorter than the window."""
-    if isinstance(window, np.timedelta64):
-        ticks, own_rate = even_ticks(np.array(window), "window")
-        if ticks <= 0:
-            raise ValueError(f"window must be a positive duration, not {window}")
-        return -(-int(ticks) * per_second // own_rate)
-    seconds = options.number("window", window, positive=True)
-    if isinstance(window, int | np.integer):
-        return int(window) * per_second
-    from fractions import Fraction
+    ticks, own_rate = even_ticks(np.array(window), "window")
+    if ticks <= 0:
+        raise ValueError(f"window must be a positive duration, not {window}")
+    return -(-int(ticks) * per_second // own_rate)
 
-    return math.ceil(Fraction(repr(seconds)) * per_second)  # 0.1 means a tenth
+
+def _length(window: Any) -> decimal.Decimal:
+    """A window that is a number, as it was written: 0.1 is a tenth, in float32 too."""
+    if isinstance(window, np.timedelta64):
+        raise TypeError("window is a duration, but times are plain numbers; give both in one unit")
+    given = float(window) if isinstance(window, decimal.Decimal) else window
+    rounded = options.number("window", given, positive=True)
+    written = isinstance(window, int | np.number | decimal.Decimal)
+    return decimal.Decimal(str(window if written else rounded))
 
 
 def _check_sorted(times: Array, order: Array, bounds: Array) -> None:
@@ -97,7 +136,7 @@ def _check_sorted(times: Array, order: Array, bounds: Array) -> None:
 
 
 def read_windows(window: Any, times: Any, problem: Problem, order: Array, bounds: Array) -> Windows:
-    unlimited = Windows(problem.rows, _NO_TICKS, _NO_TIMES, 0, 0.0)
+    unlimited = Windows(problem.rows, _NO_TICKS, _NO_TIMES, 0, _NO_TIMES)
     if times is None:
         if window is None:
             return unlimited
@@ -106,20 +145,32 @@ def read_windows(window: Any, times: Any, problem: Problem, order: Array, bounds
         return unlimited._replace(rows=options.integer("window", window, 1))
 
     times = _read_times(times, problem)
-    _check_sorted(times, order, bounds)
+    if isinstance(times, Block):
+        values, low, _ = times
+        # Complex numbers compare by their real parts first.
+        _check_sorted(values if low is None else values + 1j * low, order, bounds)
+    else:
+        _check_sorted(times, order, bounds)
     if window is None:
         return unlimited
-    window, per_second = _duration(window), 1
-    if times.dtype.kind in "mM":
-        times, per_second = even_ticks(times, "times")
-    elif isinstance(window, np.timedelta64):
-        raise TypeError("window is a duration, but times are plain numbers; give both in one unit")
+    duration = _duration(window)
+    if isinstance(times, Block):
+        ticks = _as_ticks(times)
+        if ticks is None:
+            values, gaps = _longest_gaps(times, float(_length(duration)))
+            return unlimited._replace(times=values, longest_gaps=gaps)
+        times = ticks
     if times.dtype.kind in "iu":
-        span = min(_span_in_ticks(window, per_second), 2**64 - 1)
-        return unlimited._replace(
-            ticks=np.ascontiguousarray(times).astype(np.int64, copy=False), tick_span=span
+        span = math.ceil(_length(duration))
+    elif isinstance(duration, np.timedelta64):
+        times, per_second = even_ticks(times, "times")
+        span = _span_in_ticks(duration, per_second)
+    else:
+        raise TypeError(
+            f"times are datetimes or durations, so window must be a duration, such as '30D' or a "
+            f"timedelta, not {window!r}; to count rows, leave times out"
         )
-    span_of_floats = options.number("window", window, positive=True)
     return unlimited._replace(
-        times=np.ascontiguousarray(times, np.float64), time_span=span_of_floats
+        ticks=np.ascontiguousarray(times).astype(np.int64, copy=False),
+        tick_span=min(span, 2**64 - 1),
     )

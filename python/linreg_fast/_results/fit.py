@@ -9,6 +9,7 @@ import numpy as np
 
 from .._backends import backend_of_result
 from .._inputs.columns import Columns
+from .._inputs.kinds import Kinds
 from .._records import Array
 from . import prediction, statistics
 from .base import Result, lazy, plain
@@ -32,7 +33,8 @@ class Fit(Result):
     """
 
     # The state: Parts, or the bytes of one SolutionRecord; features; y's shape past its rows;
-    # intercept; alpha, with bytes; backend; feature names; whether missing values were dropped.
+    # intercept; alpha, with bytes; backend; feature names; whether missing values were dropped;
+    # kinds.
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
     @lazy
@@ -194,6 +196,14 @@ class Fit(Result):
             offsets,
         )
 
+    @property
+    def _kinds(self) -> Kinds | None:
+        """What each feature measured. Old pickles have no such entry."""
+        return next((entry for entry in self._state[8:9] if type(entry) is tuple), None)
+
+    def _read_features(self, X: Any) -> Columns:
+        return prediction.read_features(X, self._state[1], self._state[6], self._kinds)
+
     def _predict(self, x: Columns) -> Array:
         return self._per_target(  # type: ignore[no-any-return]
             lambda part: self._project(
@@ -205,16 +215,17 @@ class Fit(Result):
         """Fitted values for new rows: shape (n,), or (n, k).
 
         A frame's columns are matched by name. A missing value is an error, unless the fit was
-        made with `missing="drop"`; then its row gives NaN.
+        made with `missing="drop"`; then its row gives NaN. Each column must be of the kind, and in
+        the unit, that was fitted.
         """
-        return self._predict(prediction.read_features(X, self._state[1], self._state[6])).T
+        return self._predict(self._read_features(X)).T
 
     def predict_interval(self, X: Any, level: float = 0.95, *, mean: bool = False) -> Array:
         """Intervals for a new observation of weight 1 at each row: shape (n, 2), or (n, k, 2).
 
         With `mean=True`, the narrower intervals for the fitted value itself.
         """
-        x = prediction.read_features(X, self._state[1], self._state[6])
+        x = self._read_features(X)
 
         def errors_of(part: Solution) -> Array:
             def project(matrix: Array) -> Array:
@@ -247,14 +258,14 @@ class RidgeCVFit(Fit):
     @lazy
     def alpha(self) -> Any:
         """The alpha with the least leave-one-out error, one per target."""
-        return plain(self._state[8])
+        return plain(self._state[-3])
 
     @lazy
     def alphas(self) -> Array:
         """The grid that was searched."""
-        return self._state[9]  # type: ignore[no-any-return]
+        return self._state[-2]  # type: ignore[no-any-return]
 
     @lazy
     def loo_mse(self) -> Array:
         """The weighted mean squared leave-one-out error, with a last axis over `alphas`."""
-        return self._state[10]  # type: ignore[no-any-return]
+        return self._state[-1]  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Hashable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from . import statistics
 from .base import Result, lazy
 from .members import Members
 
+if TYPE_CHECKING:
+    from .._inputs.labels import Key
+
 
 class Labelling(NamedTuple):
     """How to_frame names its columns and rows."""
@@ -20,8 +23,38 @@ class Labelling(NamedTuple):
     feature_names: tuple[Hashable, ...] | None = None
     library: str | None = None
     groups: Array | None = None
-    groups_name: Hashable = None
+    keys: tuple[Key, ...] = ()  # the groups again, column by column
     row_index: Any = None
+    from_frame: bool = False  # whether the groups were a frame's, even one of a single column
+
+
+def _pandas_index(keys: tuple[Key, ...], from_frame: bool) -> Any:
+    import pandas as pd
+
+    levels = []
+    for name, values, zone in keys:
+        level = pd.Index(
+            values.tolist() if values.dtype.kind == "O" else values,
+            name="group" if name is None else name,
+            tupleize_cols=False,
+        )
+        levels.append(level.tz_localize("UTC").tz_convert(zone) if zone else level)
+    return pd.MultiIndex.from_arrays(levels) if from_frame else levels[0]
+
+
+def _label_columns(keys: tuple[Key, ...], library: str) -> dict[str, Any]:
+    """The groups as Polars and Arrow can hold them: a column for each part of a tuple."""
+    from .._inputs.frames import build_series
+
+    columns = {}
+    for name, values, zone in keys:
+        title = "group" if name is None else str(name)
+        if len(values) and isinstance(values[0], tuple):
+            for i, part in enumerate(zip(*values, strict=True)):
+                columns[f"{title}_{i}"] = build_series(np.array(part, object), library)
+        else:
+            columns[title] = build_series(values, library, zone)
+    return columns
 
 
 class Fits(Result):
@@ -130,30 +163,22 @@ class Fits(Result):
         """One row per fit, in the data-frame library that X came from, or else pandas.
 
         pandas rows are indexed by group, by the input's index, or by position in the batch. Polars
-        and Arrow have no index, so they get the groups as a first column.
+        and Arrow have no index, so they get the groups as a first column, and null for NaN.
         """
-        _, library, groups, groups_name, index = self._labelling
-        groups_name = groups_name or "group"
+        _, library, _, keys, index, from_frame = self._labelling
         if library in ("polars", "pyarrow"):
-            from .._inputs.frames import build_frame, label_columns
+            from .._inputs.frames import build_frame, build_series
 
-            labels = {} if groups is None else label_columns(groups, groups_name)
-            return build_frame(labels | self._columns(labels), library)
+            labels = _label_columns(keys, library)
+            columns = self._columns(labels).items()
+            return build_frame(
+                labels | {str(name): build_series(v, library) for name, v in columns}
+            )
 
         import pandas as pd
 
-        if (
-            groups is not None
-            and isinstance(groups_name, tuple)
-            and all(isinstance(g, tuple) for g in groups)
-        ):
-            index = pd.MultiIndex.from_tuples(groups, names=groups_name)
-        elif groups is not None:
-            index = pd.Index(
-                groups.tolist() if groups.dtype.kind == "O" else groups,
-                name=groups_name,
-                tupleize_cols=False,
-            )
+        if keys:
+            index = _pandas_index(keys, from_frame)
         elif self.ok.ndim > 1:
             index = pd.MultiIndex.from_product([range(length) for length in self.ok.shape])
         return pd.DataFrame(self._columns(()), index=index, copy=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.columns import library_of, read_columns, refuse_bad_values
+from .._inputs.columns import read_columns, refuse_bad_values
 from .._records import CENTRE_HI, CENTRE_LO, CENTRE_VALUE, RESIDUAL_RMS, Array
 from . import statistics
 from .base import Result, lazy, plain
@@ -25,7 +25,8 @@ class LineFit(Result):
     """
 
     # The state: the bytes of a SolutionRecord, or (slope, intercept, Members, fitted axis); whether
-    # there is an intercept; backend; whether missing values were dropped.
+    # there is an intercept; backend; whether missing values were dropped; the kinds of x, which
+    # old pickles lack.
     _shown = ("slope", "intercept", "r2", "n_obs", "backend")
     __slots__ = {  # noqa: RUF023
         "slope": "The change in y per unit of x.",
@@ -111,9 +112,9 @@ class LineFit(Result):
 
     def _distances(self, x: Any) -> tuple[Array, Any]:
         """x minus the centre, and a function that lines a per-line array up with that."""
-        scalar = not library_of(x) and not hasattr(x, "__len__")
-        scalar = scalar or (isinstance(x, np.ndarray) and x.ndim == 0)
+        scalar = not hasattr(x, "__len__") or getattr(x, "ndim", None) == 0
         columns = read_columns([x] if scalar else x, "x")
+        columns.check_kinds(self._state[4] if len(self._state) > 4 else None)
         values, low, _ = columns.joined()
         axis = None if type(self._state[0]) is bytes else self._state[0][3]
         if scalar:
@@ -146,7 +147,7 @@ class LineFit(Result):
         """Fitted values at x.
 
         For many lines, a 1-D x runs along the fitted axis, as it does in `fit_line`, and a scalar
-        gives one value per line.
+        gives one value per line. x must be of the kind, and in the unit, that was fitted.
         """
         values, aligned = self._distances(x)
         values *= aligned(self.slope)

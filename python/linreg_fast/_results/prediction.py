@@ -8,10 +8,13 @@ import numpy as np
 
 from .._backends import Backend
 from .._inputs.columns import Columns, Names, read_columns, refuse_bad_values
+from .._inputs.kinds import Kinds
 from .._records import Array, Blocks
 
 
-def read_features(X: Any, features: int, names: Names | None) -> Columns:
+def read_features(
+    X: Any, features: int, names: Names | None, kinds: Kinds | None = None
+) -> Columns:
     columns = read_columns(X, "X", names)
     if len(columns.shape) > 2 or columns.width != features:
         hint = (
@@ -27,6 +30,7 @@ def read_features(X: Any, features: int, names: Names | None) -> Columns:
         raise ValueError(
             f"X is a series named {columns.names[0]!r}, but the fit is of {names[0]!r}"
         )
+    columns.check_kinds(kinds)
     return columns
 
 

@@ -30,10 +30,8 @@ def window_start(table: Table, windows: Windows, earliest: int, row: int) -> int
         if windows.ticks.size:
             inside = bool(np.uint64(windows.ticks[end] - windows.ticks[first]) < windows.tick_span)
         else:
-            inside = (
-                not windows.times.size
-                or windows.times[first] > windows.times[end] - windows.time_span
-                or windows.times[first] == windows.times[end]
+            inside = not windows.times.size or (
+                windows.times[end] - windows.times[first] <= max(windows.longest_gaps[end], 0.0)
             )
         if inside:
             break
