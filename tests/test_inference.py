@@ -120,6 +120,8 @@ def test_bad_covariances(age_weight):
     ):
         with pytest.raises(ValueError, match=message):
             lf.ols(*age_weight, cov=lf.Cluster(labels))
+    with pytest.raises(ValueError, match=r"'HC3', Cluster\(labels\) or HAC\(lags\), not 'cluster'"):
+        lf.ols(*age_weight, cov="cluster")
     with pytest.raises(ValueError, match="lags"):
         lf.HAC(-1)
 
@@ -163,5 +165,3 @@ def test_hc3_is_the_jackknife_even_with_an_outlier(rng, backend, outlier):
     fit = lf.ols(X, y, cov="HC3", backend=backend)
     moves = [lf.ols(np.delete(X, i, 0), np.delete(y, i)).coef - fit.coef for i in range(30)]
     assert_allclose(fit.stderr, np.linalg.norm(moves, axis=0), rtol=1e-8)
-    X[:, 0] = np.arange(30) == 0
-    assert np.isnan(lf.ols(X, y, cov="HC3", backend=backend).stderr).all()

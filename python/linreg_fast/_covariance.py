@@ -1,35 +1,32 @@
-"""Robust standard errors: a second pass over the rows, in whitened coordinates."""
+"""Robust standard errors: more passes over the rows, in whitened coordinates."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._backends import Backend
+from ._clusters import Cluster, groupings
 from ._inputs import options
-from ._inputs.labels import read_groups
+from ._inputs.exact import EPSILON
 from ._inputs.problem import Problem
-from ._leverage import (
-    LEAST_FREE_VARIANCE,
-    as_blocks,
-    residuals_at,
-    row_at,
-    solve_without,
-    whitened_rows,
-)
+from ._leverage import LEAST_FREE_VARIANCE, residuals_at, row_at, solve_without, whitened_rows
 from ._records import Array
-from ._results.solution import Sandwich, Solution
+from ._residuals import precise_residuals
+from ._results.sandwich import Sandwich, along
+from ._results.solution import Solution
+from ._results.statistics import norms
+from ._score_sums import Clustered, Independent, Lagged
 
+__all__ = ["HAC", "Cluster", "check_cov", "with_sandwich"]
 
-class Cluster:
-    """A value for `cov`: errors may be correlated among rows that share a label."""
+# A margin over the largest errors seen in variances that are 0 by construction.
+_ROUNDING = 16 * EPSILON
 
-    def __init__(self, labels: Any) -> None:
-        self.labels = labels
-
-    def __repr__(self) -> str:
-        return "Cluster(<labels>)"
+_Rows = tuple[Array, Any, Array, Array]  # as whitened_rows yields them
 
 
 class HAC:
@@ -42,115 +39,186 @@ class HAC:
         return f"HAC({self.lags})"
 
 
-class _Independent:
-    """Sums of outer products of the rows' scores: their whitened features times a factor."""
-
-    def __init__(self, size: int, backend: Backend) -> None:
-        self.backend, self.total = backend, np.zeros((size, size))
-
-    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
-        self.total += self.backend.cross_products(as_blocks(whitened), np.square(factors))[1:-1, 1:]
-
-    def result(self) -> Array:
-        return np.triu(self.total) + np.triu(self.total, 1).T
-
-
-class _Clustered:
-    def __init__(self, size: int, codes: Array, clusters: int) -> None:
-        self.codes, self.sums = codes, np.zeros((size, clusters))
-
-    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
-        codes = self.codes[rows]
-        for sums, own in zip(self.sums, whitened, strict=True):
-            np.add.at(sums, codes, own * factors)
-
-    def result(self) -> Array:
-        return self.sums @ self.sums.T
-
-
-class _Lagged(_Independent):
-    """Bartlett's weights make this the sum of squares of all moving sums of lags + 1 scores, so the
-    cost does not grow with the lags."""
-
-    def __init__(self, size: int, backend: Backend, lags: int, rows: int) -> None:
-        super().__init__(size, backend)
-        self.lags, self.length = lags, min(lags + 1, rows)
-        self.recent = np.zeros((size, self.length))  # running totals, oldest first
-
-    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
-        totals = np.hstack(
-            [self.recent, np.cumsum(whitened * factors, axis=1) + self.recent[:, -1:]]
+def check_cov(cov: Any) -> None:
+    names = ("classic", "HC0", "HC1", "HC2", "HC3")
+    if not (cov in names if isinstance(cov, str) else isinstance(cov, Cluster | HAC)):
+        raise ValueError(
+            f"cov must be {', '.join(map(repr, names))}, Cluster(labels) or HAC(lags), "
+            f"not {cov!r:.60}"
         )
-        super().add(
-            totals[:, self.length :] - totals[:, : -self.length], np.ones(len(factors)), rows
+
+
+class _Estimator(NamedTuple):
+    """The covariance is a sum of terms, each a multiple of one sum over the rows' scores."""
+
+    kind: str
+    freedom: int
+    sums: list[Callable[[int, Backend, bool], Independent]]
+    multiples: list[float]
+    leverage_power: float = 0.0  # residuals are divided by this power of 1 - leverage
+
+
+def _estimator(
+    cov: str | Cluster | HAC, solution: Solution, problem: Problem, backend: Backend
+) -> _Estimator:
+    n, freedom = solution.n_obs, solution.freedom
+    if isinstance(cov, Cluster):
+        terms = list(groupings(cov, problem, backend))
+        counts = [term.clusters for term in terms[: len(cov.ways)]]
+        return _Estimator(
+            f"clustered ({' and '.join(map(str, counts))} clusters)",
+            min(counts) - 1,
+            [partial(Clustered, codes=term.codes) for term in terms],
+            [sign * count / (count - 1) * (n - 1) / max(freedom, 1) for _, count, sign in terms],
         )
-        self.recent = totals[:, -self.length :]
+    if isinstance(cov, HAC):
+        lagged = partial(Lagged, lags=cov.lags, rows=n)
+        return _Estimator(str(cov), freedom, [lagged], [1 / (cov.lags + 1)])
+    multiple = n / max(freedom, 1) if cov == "HC1" else 1.0
+    return _Estimator(cov, freedom, [Independent], [multiple], {"HC2": 0.5, "HC3": 1}.get(cov, 0))
 
-    def result(self) -> Array:
-        # Windows that run off the end. Any longer than the data hold all scores, which sum to 0.
-        tails = self.recent[:, -1:] - self.recent
-        return np.asarray((super().result() + tails @ tails.T) / (self.lags + 1))
 
-
-def _extreme_row(
-    backend: Backend, problem: Problem, solution: Solution, row: int
-) -> tuple[float, Array] | None:
-    """1 - leverage and the residuals, from the fit of the other rows. None if that loses rank."""
-    others = solve_without(backend, problem, row, np.zeros(1), solution.has_intercept)
-    if others.rank < solution.rank:
-        return None
-    matrix, offsets = others.whitener()
-    whitened = row_at(
-        backend, problem, row, others, np.pad(matrix, [(0, 0), (0, problem.y.width)]), offsets
-    )
-    free = 1 / (1 + problem.row_weights()[row] / others.root_weight**2 * (whitened @ whitened))
+def _per_rms(solution: Solution) -> Array:
+    """Per target, 1 / residual_rms, or 0 for a perfect fit."""
     rms = solution.record.residual_rms
-    return free, free * residuals_at(backend, problem, row, others) / np.where(rms > 0, rms, np.inf)
+    return np.asarray(1 / np.where(rms > 0, rms, np.inf))
+
+
+def _residual_rounding(solution: Solution) -> Array:
+    """Per target, the error of a residual computed in float64, relative to residual_rms."""
+    record, p = solution.record, solution.features
+    terms = np.abs(record.coef) @ record.spread[:p] + record.spread[p:]
+    return np.asarray(EPSILON * terms * _per_rms(solution))
+
+
+def _sum_scores(
+    estimator: _Estimator,
+    solution: Solution,
+    backend: Backend,
+    blocks: Iterable[_Rows],
+    axes: Array | None = None,
+) -> tuple[Array, dict[int, Array]]:
+    """Sandwich.roots without the rows of extreme leverage, and the weighted features of those.
+
+    Given each target's `axes`, it sums along them, with care.
+    """
+    careful = axes is not None
+    size = solution.rank + solution.has_intercept
+    sums = [[new(size, backend, careful) for new in estimator.sums] for _ in solution.record.coef]
+    extremes = {}
+    for rows, shares, whitened, residuals in blocks:
+        if estimator.leverage_power:
+            free = 1 - shares * np.einsum("ji,ji->i", whitened, whitened)
+            for i in np.flatnonzero(free < LEAST_FREE_VARIANCE):
+                extremes[rows[i]] = np.broadcast_to(shares, free.shape)[i] * whitened[:, i]
+                free[i] = np.inf
+            shares = shares / free**estimator.leverage_power
+        for target, terms in enumerate(sums):
+            turned = whitened if axes is None else along(axes[target], whitened)
+            for term in terms:
+                term.add(turned, shares * residuals[target], rows)
+    # The classic variance is 1 / n_obs. One far below that, or near rounding, needs more care.
+    leasts = np.maximum(1e-3, 1e8 * _residual_rounding(solution)) ** 2 / solution.n_obs
+    roots = [
+        np.hstack([term.root(least) for term in terms])
+        for terms, least in zip(sums, leasts, strict=True)
+    ]
+    return np.array(roots) * np.repeat(np.sqrt(np.abs(estimator.multiples)), size), extremes
+
+
+def _refined_rows(
+    backend: Backend, problem: Problem, solution: Solution
+) -> tuple[Array, Array, Iterator[_Rows]]:
+    """The inverse of the whitened rows' mean products, which misses the identity by the rounding
+    of the fit; per target, axes that part large variances from small ones; and the rows, with the
+    residuals of the exact solution."""
+    blocks = partial(whitened_rows, backend, problem, solution, *solution.whitener())
+    products, pull, squares, residuals = np.zeros(()), np.zeros(()), np.zeros(()), []
+    for rows, shares, whitened, _ in blocks():
+        own = precise_residuals(problem, solution.record, rows) * _per_rms(solution)[:, None]
+        weighted = shares * whitened
+        products = products + weighted @ whitened.T
+        # NumPy's sums are pairwise, and so lose less than a matrix product.
+        pull = pull + np.array([(weighted * residual).sum(axis=1) for residual in own])
+        squares = squares + np.array([weighted * residual**2 @ whitened.T for residual in own])
+        residuals.append(own)
+    inverse = np.linalg.inv(products)
+    refined = (
+        (rows, shares, whitened, own - pull @ inverse @ whitened)
+        for (rows, shares, whitened, _), own in zip(blocks(), residuals, strict=True)
+    )
+    return inverse, np.linalg.eigh(inverse @ squares @ inverse)[1], refined
+
+
+def _left_out(
+    backend: Backend, problem: Problem, solution: Solution, rows: list[int]
+) -> Iterator[tuple[int, float, Array]]:
+    """Each row with 1 - leverage and its residuals, from the fit of the others. Rows without which
+    the rank falls are skipped: they are fitted exactly, and say nothing of their variance."""
+
+    def without(rows: Any) -> Solution:
+        return solve_without(backend, problem, rows, np.zeros(1), solution.has_intercept)
+
+    if len(rows) > 1 and without(rows).rank <= solution.rank - len(rows):
+        return  # the usual case, dummies for single rows, in one fit
+    for row in rows:
+        if (others := without(row)).rank >= solution.rank:
+            matrix, offsets = others.whitener()
+            matrix = np.pad(matrix, [(0, 0), (0, problem.y.width)])
+            whitened = row_at(backend, problem, row, others, matrix, offsets)
+            share = problem.row_weights()[row] / others.root_weight**2
+            free = 1 / (1 + share * (whitened @ whitened))
+            yield row, free, free * residuals_at(backend, problem, row, others) * _per_rms(solution)
+
+
+def _carefully(
+    sandwich: Sandwich,
+    estimator: _Estimator,
+    solution: Solution,
+    problem: Problem,
+    backend: Backend,
+) -> Sandwich:
+    """Tell a tiny variance, which keeps its digits, from one that is 0 or unknown."""
+    inverse, axes, blocks = _refined_rows(backend, problem, solution)
+    roots, extremes = _sum_scores(estimator, solution, backend, blocks, inverse @ axes)
+    condition = np.linalg.cond(solution.triangle / norms(solution.triangle)) if solution.rank else 1
+    scores = np.maximum(np.linalg.norm(roots, axis=(1, 2)), solution.n_obs**-0.5)
+    rounding = _ROUNDING * (1 + condition * scores)
+    rounding[solution.record.residual_rms == 0] = 0
+    for row, free, residuals in _left_out(backend, problem, solution, list(extremes)):
+        factors = residuals / free**estimator.leverage_power
+        roots = np.dstack([roots, factors[:, None] * (extremes.pop(row) @ inverse @ axes)])
+    blind = inverse @ np.reshape([*extremes.values()], (-1, len(inverse))).T
+    return sandwich._replace(
+        roots=roots,
+        axes=axes,
+        signs=np.append(sandwich.signs, np.ones(roots.shape[2] - len(sandwich.signs))),
+        rounding=rounding,
+        blind=(blind / norms(blind)).T / (30 * _ROUNDING * condition),
+    )
 
 
 def with_sandwich(
     solution: Solution, cov: str | Cluster | HAC, problem: Problem, backend: Backend
 ) -> Solution:
+    estimator = _estimator(cov, solution, problem, backend)
     targets, size = len(solution.record.coef), solution.rank + solution.has_intercept
-    n, freedom = solution.n_obs, solution.freedom
-    kind, correction, test_freedom = str(cov), 1.0, freedom
-    sums: list[Any]
-    if isinstance(cov, Cluster):
-        groups = read_groups(cov.labels, "Cluster labels", problem._replace(drop=True), backend)
-        codes = groups.codes if n == problem.rows else groups.codes[problem.row_weights() > 0]
-        used = np.bincount(codes, minlength=len(groups.labels) + 1) > 0
-        if used[len(groups.labels)]:
-            row = ((groups.codes == len(groups.labels)) & (problem.row_weights() > 0)).argmax()
-            raise ValueError(
-                f"Cluster labels has a missing label at row {row}, which is in the fit"
-            )
-        clusters = int(used.sum())
-        if clusters < 2:
-            raise ValueError("Cluster labels must name at least two clusters")
-        sums = [_Clustered(size, groups.codes, len(used)) for _ in range(targets)]
-        kind, test_freedom = f"clustered ({clusters} clusters)", clusters - 1
-        correction = clusters / (clusters - 1) * (n - 1) / max(freedom, 1)
-    elif isinstance(cov, HAC):
-        sums = [_Lagged(size, backend, cov.lags, n) for _ in range(targets)]
-    else:
-        sums = [_Independent(size, backend) for _ in range(targets)]
-        correction = n / max(freedom, 1) if cov == "HC1" else 1.0
-    unknown = np.broadcast_to(np.nan, (targets, size, size))
-    undefined = solution._replace(sandwich=Sandwich(kind, unknown, test_freedom))
-    if freedom <= 0 or size == 0 or not solution.record.factor.size:
-        return undefined
-
-    for rows, shares, whitened, residuals in whitened_rows(
-        backend, problem, solution, *solution.whitener()
-    ):
-        if cov in ("HC2", "HC3"):
-            free = 1 - shares * np.einsum("ji,ji->i", whitened, whitened)
-            for i in np.flatnonzero(free < LEAST_FREE_VARIANCE):
-                if not (extreme := _extreme_row(backend, problem, solution, rows[i])):
-                    return undefined
-                free[i], residuals[:, i] = extreme
-            shares = shares / (free if cov == "HC3" else np.sqrt(free))
-        for own, residual in zip(sums, residuals, strict=True):
-            own.add(whitened, shares * residual, rows)
-    covariance = correction * np.array([own.result() for own in sums])
-    return solution._replace(sandwich=Sandwich(kind, covariance, test_freedom))
+    signs = np.repeat(np.sign(estimator.multiples), size)
+    unknown = np.broadcast_to(np.nan, (targets, size, len(signs)))
+    sandwich = Sandwich(estimator.kind, estimator.freedom, unknown, signs, np.zeros(targets))
+    if solution.freedom <= 0 or size == 0 or not solution.record.factor.size:
+        return solution._replace(sandwich=sandwich)
+    blocks = whitened_rows(backend, problem, solution, *solution.whitener())
+    try:
+        roots, extremes = _sum_scores(estimator, solution, backend, blocks)
+        easy = not extremes
+    except np.linalg.LinAlgError:
+        easy = False
+    solution = solution._replace(
+        sandwich=sandwich._replace(roots=roots)
+        if easy
+        else _carefully(sandwich, estimator, solution, problem, backend)
+    )
+    if min(estimator.multiples) < 0:
+        solution.standard_errors(quiet=False)  # a negative variance warns once, during the fit
+    return solution

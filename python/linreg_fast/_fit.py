@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ._backends import Backend, choose_backend
-from ._covariance import HAC, Cluster, with_sandwich
+from ._covariance import HAC, Cluster, check_cov, with_sandwich
 from ._inputs import options
 from ._inputs.arrays import is_dask
 from ._inputs.kinds import PLAIN
@@ -105,8 +105,7 @@ def _fit(
 
     intercept = options.flag("intercept", intercept)
     penalize_intercept = options.flag("penalize_intercept", penalize_intercept)
-    if not isinstance(cov, Cluster | HAC):
-        options.one_of("cov", cov, "classic", "HC0", "HC1", "HC2", "HC3")
+    check_cov(cov)
     if is_dask(X) or is_dask(y) or is_dask(weights):
         if cov != "classic" or penalize_intercept:
             raise ValueError(

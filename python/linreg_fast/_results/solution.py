@@ -9,14 +9,7 @@ import numpy as np
 
 from .._records import FEW_FEATURES, NO_ROWS, Array, SolutionRecord, solution_record
 from . import statistics
-
-
-class Sandwich(NamedTuple):
-    """A robust covariance of the whitened parameters: see Solution.whitener."""
-
-    kind: str
-    covariance: Array  # per target, in units of its squared residual_rms
-    freedom: int
+from .sandwich import Sandwich
 
 
 class Solution(NamedTuple):
@@ -162,16 +155,14 @@ class Solution(NamedTuple):
             matrix[: self.rank, self.pivots] = dtrtri(self.triangle / sizes)[0].T / sizes
         return matrix, (np.arange(size) == self.rank).astype(np.float64)
 
-    def errors_of(self, combinations: Array) -> Array:
+    def errors_of(self, combinations: Array, quiet: bool = False) -> Array:
         """Per target, the standard error of each column's combination of whitened parameters."""
         sizes = statistics.norms(combinations)
         if self.sandwich is None:
             return np.outer(self.error_scale(), sizes)
         directions = statistics.ratio(combinations, sizes)
-        variances = ((self.sandwich.covariance @ directions) * directions).sum(axis=1)
-        return np.asarray(
-            np.outer(self.record.residual_rms, sizes) * np.sqrt(np.maximum(variances, 0))
-        )
+        errors = np.where(sizes == 0, 0, self.sandwich.errors(directions, quiet))
+        return np.asarray(np.outer(self.record.residual_rms, sizes) * errors)
 
     def _parameters(self) -> Array:
         """Each slope, then the intercept, as a combination of whitened parameters."""
@@ -180,10 +171,10 @@ class Solution(NamedTuple):
             return matrix
         return np.column_stack([matrix, offsets - matrix @ self.record.centre[: self.features]])
 
-    def standard_errors(self) -> Array:
+    def standard_errors(self, quiet: bool = True) -> Array:
         """(targets, features + 1), with NaN for an intercept that was not fitted."""
         errors = np.full((len(self.record.coef), self.features + 1), np.nan)
-        errors[:, : self.features + self.has_intercept] = self.errors_of(self._parameters())
+        errors[:, : self.features + self.has_intercept] = self.errors_of(self._parameters(), quiet)
         errors[:, self.undetermined_parameters()] = np.nan
         return errors
 
@@ -192,10 +183,10 @@ class Solution(NamedTuple):
         scales = self.record.residual_rms if self.sandwich else self.error_scale()
         sizes = statistics.norms(parameters)
         directions = statistics.ratio(parameters, sizes)
-        inner = self.sandwich.covariance @ directions if self.sandwich else directions
+        inner = self.sandwich.covariance(directions) if self.sandwich else directions.T @ directions
         with np.errstate(over="ignore"):
             errors = np.outer(scales, sizes)
-            covariance = directions.T @ inner * errors[:, None] * errors[:, :, None]
+            covariance = inner * errors[:, None] * errors[:, :, None]
         unknown = self.undetermined_parameters()[: parameters.shape[1]]
         covariance[:, unknown] = covariance[:, :, unknown] = np.nan
         return np.asarray(covariance)
@@ -214,9 +205,4 @@ class Solution(NamedTuple):
         )
         if self.sandwich is None:
             return np.asarray(statistics.square(whitened).sum(axis=1) * self.freedom / rank)
-        tests = np.full(len(whitened), np.nan)
-        for target, slopes in enumerate(whitened):
-            covariance = self.sandwich.covariance[target, :rank, :rank]
-            if np.isfinite(covariance).all() and np.linalg.matrix_rank(covariance) == rank:
-                tests[target] = slopes @ np.linalg.solve(covariance, slopes) / rank
-        return tests
+        return self.sandwich.wald(np.eye(rank + self.has_intercept, rank), whitened)

@@ -1,0 +1,81 @@
+"""Cluster, and the groupings of rows that it stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._backends import Backend
+from ._inputs.arrays import refuse_unreadable
+from ._inputs.columns import library_of
+from ._inputs.labels import read_groups
+from ._inputs.problem import Problem
+from ._records import Array
+
+_NAME = "Cluster labels"
+
+
+class Cluster:
+    """A value for `cov`: errors may be correlated among rows that share a label.
+
+    Several arguments, or the columns of a frame or 2-D array, cluster several ways: rows may be
+    correlated if they share any one of their labels.
+    """
+
+    def __init__(self, labels: Any, *more: Any) -> None:
+        self.ways = [column for given in (labels, *more) for column in _columns(given)]
+        if not self.ways:
+            raise ValueError(f"{_NAME} has no columns")
+
+    def __repr__(self) -> str:
+        return f"Cluster({', '.join(['<labels>'] * len(self.ways))})"
+
+
+def _columns(labels: Any) -> list[Any]:
+    refuse_unreadable(labels, _NAME)
+    if library_of(labels):
+        from ._inputs import frames
+
+        if hasattr(type(labels), "get_level_values"):  # a pandas index, which matches by position
+            return [labels.get_level_values(level) for level in range(labels.nlevels)]
+        wrapped = frames.wrap(labels, _NAME)
+        if not frames.is_series(wrapped):
+            return [column.to_native() for column in wrapped.iter_columns()]
+    elif isinstance(labels, list | tuple) and labels and isinstance(labels[0], list | np.ndarray):
+        return _columns(np.array(labels, object))
+    elif getattr(labels, "ndim", 1) == 2:
+        return [labels[:, j] for j in range(labels.shape[1])]
+    return [labels]
+
+
+class Grouping(NamedTuple):
+    codes: Array  # per row
+    clusters: int  # among the rows in the fit
+    sign: int
+
+
+def groupings(cluster: Cluster, problem: Problem, backend: Backend) -> Iterator[Grouping]:
+    """Each way, then their intersections, whose signs make every pair of rows count once."""
+    fitted = problem.row_weights() > 0 if problem.drop or problem.weights else np.True_
+
+    def count(codes: Array) -> int:
+        return int(np.count_nonzero(np.bincount(codes if fitted.all() else codes[fitted])))
+
+    ways = []
+    for labels in cluster.ways:
+        groups = read_groups(labels, _NAME, problem._replace(drop=True), backend)
+        if (unlabelled := (groups.codes == len(groups.labels)) & fitted).any():
+            raise ValueError(
+                f"{_NAME} has a missing label at row {unlabelled.argmax()}, which is in the fit"
+            )
+        if (clusters := count(groups.codes)) < 2:
+            raise ValueError(f"{_NAME} must name at least two clusters")
+        ways.append(groups.codes)
+        yield Grouping(groups.codes, clusters, 1)
+    for size in range(2, len(ways) + 1):
+        for crossed in combinations(ways, size):
+            codes = backend.number_labels(np.column_stack(crossed).astype(np.uint64))[0]
+            yield Grouping(codes, count(codes), 1 if size % 2 else -1)

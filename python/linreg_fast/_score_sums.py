@@ -1,0 +1,87 @@
+"""Sums of outer products of the rows' scores, which are their whitened features times a factor."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ._backends import Backend
+from ._leverage import as_blocks
+from ._records import Array
+
+
+class Independent:
+    """Each row on its own. The sum is quick, but cancels where a variance is tiny beside the
+    others; if `careful`, its root is kept instead."""
+
+    def __init__(self, size: int, backend: Backend, careful: bool) -> None:
+        self.backend, self.careful = backend, careful
+        self.upper = np.zeros((size, size))  # the triangle of the sum, or of its root
+
+    def _add_products(self, columns: Array, factors: Array) -> None:
+        if self.careful:
+            stacked = np.hstack([self.upper.T, columns * factors]).T
+            self.upper = np.asarray(np.linalg.qr(stacked, mode="r"))
+        else:
+            products = self.backend.cross_products(as_blocks(columns), np.square(factors))
+            self.upper += products[1:-1, 1:]
+
+    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
+        self._add_products(whitened, factors)
+
+    def finish(self) -> None:
+        """Add what was held back for rows to come."""
+
+    def root(self, least: float) -> Array:
+        """Unless careful, raises LinAlgError if a variance is under `least` or lost its digits."""
+        self.finish()
+        if self.careful:
+            return self.upper.T
+        # Cholesky's method reads only the lower triangle, and fails at a negative variance.
+        least = max(least, 1e-6 * self.upper.diagonal().max())
+        np.linalg.cholesky(self.upper.T - least * np.eye(len(self.upper)))
+        return np.linalg.cholesky(self.upper.T)
+
+
+class Clustered(Independent):
+    """The rows of each cluster are summed first."""
+
+    def __init__(self, size: int, backend: Backend, careful: bool, codes: Array) -> None:
+        super().__init__(size, backend, careful)
+        self.codes, self.sums = codes, np.zeros((1 + careful, size, codes.max() + 1))
+
+    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
+        codes = self.codes[rows]
+        for j, own in enumerate(whitened):
+            scores = own * factors
+            if self.careful:
+                # The scores' sizes add up to at most 1, so multiples of 2**-51 add up exactly.
+                coarse = (scores + 4) - 4
+                np.add.at(self.sums[1, j], codes, coarse)
+                scores -= coarse
+            np.add.at(self.sums[0, j], codes, scores)
+
+    def finish(self) -> None:
+        sums = self.sums.sum(axis=0) if self.careful else self.sums[0]
+        self._add_products(sums, np.ones(sums.shape[1]))
+
+
+class Lagged(Independent):
+    """Bartlett's weights make this the sum of squares of all moving sums of lags + 1 scores, so the
+    cost does not grow with the lags."""
+
+    def __init__(self, size: int, backend: Backend, careful: bool, lags: int, rows: int) -> None:
+        super().__init__(size, backend, careful)
+        self.length = min(lags + 1, rows)
+        self.recent = np.zeros((size, self.length))  # running totals, oldest first
+
+    def add(self, whitened: Array, factors: Array, rows: Array) -> None:
+        totals = np.hstack(
+            [self.recent, np.cumsum(whitened * factors, axis=1) + self.recent[:, -1:]]
+        )
+        moving = totals[:, self.length :] - totals[:, : -self.length]
+        self._add_products(moving, np.ones(len(factors)))
+        self.recent = totals[:, -self.length :]
+
+    def finish(self) -> None:
+        # Windows that run off the end. Any longer than the data hold all scores, which sum to 0.
+        self._add_products(self.recent[:, -1:] - self.recent, np.ones(self.length))
