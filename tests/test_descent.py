@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import linreg_fast as lf
 
-from .exact import conditioned
+from .exact import Exact, conditioned
 
 UPDATES = ["simultaneous", "sequential"]
 
@@ -147,3 +147,84 @@ def test_dependent_columns_point_to_ols(rng, backend):
 def test_bad_options(age_weight, option):
     with pytest.raises(ValueError, match=next(iter(option))):
         lf.gradient_descent(*age_weight, **option)
+
+
+@pytest.mark.parametrize("update", UPDATES)
+@pytest.mark.parametrize(("p", "condition"), [(3, 1663), (8, 1663), (5, 6900), (40, 6900)])
+def test_automatic_descent_up_to_the_documented_condition(rng, backend, update, p, condition):
+    X, y = conditioned(rng, 200, p, condition)
+    for _ in range(5):  # scaling the columns changes the condition number, so home in on it
+        left, sizes, right = np.linalg.svd(X / X.std(axis=0), full_matrices=False)
+        X = left * np.geomspace(sizes[0], sizes[0] / condition, p) @ right
+    assert_allclose(np.linalg.cond(X / X.std(axis=0)), condition, rtol=0.01)
+    fit = lf.gradient_descent(X, y, update=update, backend=backend)
+    wanted = np.linalg.lstsq(X, y, rcond=None)[0]
+    assert fit.converged and np.linalg.norm(fit.coef - wanted) < 3e-8 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_past_the_limit_the_error_names_the_condition(rng, update):
+    X, y = conditioned(rng, 200, 4, 20_000)
+    condition = np.linalg.cond(X / X.std(axis=0))
+    with pytest.raises(ValueError, match=f"condition number of X, {condition:,.0f}, .* use ols"):
+        lf.gradient_descent(X, y, update=update)
+
+
+def test_an_automatic_sequential_step_follows_a_sweep_there_and_back(rng, backend):
+    X, y = conditioned(rng, 50, 3, 5)
+    X, y = X / X.std(axis=0), y - y.mean()
+    swept, rate = np.zeros(3), 1 / np.linalg.norm(X, 2) ** 2
+    for j in 0, 1, 2, 2, 1, 0:
+        swept[j] -= rate * X[:, j] @ (X @ swept - y)
+    fit = lf.gradient_descent(X, y, update="sequential", history=True, backend=backend)
+    assert_allclose(np.ptp(fit.history.params[1, :3] / swept), 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_tol_bounds_the_gradient_without_a_rate(rng, backend, update):
+    X, y = conditioned(rng, 100, 5, 100, scales=2, offset=3)
+    loose, full = (
+        lf.gradient_descent(X, y, tol=tol, init=np.ones(6), update=update, backend=backend)
+        for tol in (1e-3, None)
+    )
+    assert loose.converged and loose.n_iter < full.n_iter
+    assert np.linalg.norm(lf.mse_gradient(X, y, loose.coef, loose.intercept)) < 1e-3
+
+
+def test_float32_is_descended_as_the_same_numbers_in_float64(backend):
+    y = np.arange(600.0)
+    x = np.float32(1.76e9 + y)
+    fit = lf.gradient_descent(x, y, backend=backend)
+    assert_allclose(fit.coef, Exact(x, y).floats, rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::linreg_fast.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(40))
+def test_mse_is_that_of_predict(backend, seed):
+    rng = np.random.default_rng(seed)
+    ticks = rng.integers(1000, size=(60, 2))
+    y = ticks @ [2.1, -0.7] + rng.choice([0, 1e9]) + rng.choice([1e-6, 1]) * rng.normal(size=60)
+    X = [
+        ticks + 1e15,
+        ticks + 1_760_000_000_000_000_000,
+        np.datetime64("2026-01-01", "ns") + ticks,
+        np.float32(ticks + 1.76e9),
+        ticks / 7 + 1e9,
+    ][seed % 5]
+    weights = rng.integers(3, size=60) * 1e200 if seed % 2 else None
+    y[: seed // 20] = np.nan
+    options = [{}, {"alpha": 3}, {"max_iter": 2}, {"learning_rate": 1e-40, "max_iter": 2}]
+    fit = lf.gradient_descent(
+        X,
+        y,
+        weights=weights,
+        missing="drop",
+        history=True,
+        backend=backend,
+        **options[seed % 8 // 2],
+    )
+    rest = np.s_[seed // 20 :]
+    squares = np.average(
+        (y - fit.predict(X))[rest] ** 2, weights=weights if weights is None else weights[rest]
+    )
+    assert_allclose(fit.mse**0.5, squares**0.5, rtol=5e-7, atol=np.spacing(np.nanmax(y)))

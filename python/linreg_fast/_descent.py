@@ -10,17 +10,19 @@ import numpy as np
 from ._backends import Backend, choose_backend
 from ._errors import ConvergenceWarning, DivergenceError, require_matrices, warn
 from ._inputs import options
+from ._inputs.exact import EPSILON
 from ._inputs.problem import Problem, read_problem
 from ._loss import residual_means
 from ._records import Array, summary_record
-from ._results.descent import DescentFit, History
+from ._results.descent import DescentFit, History, LineLoss
+from ._results.prediction import project
+from ._results.statistics import norms
 from ._solve import MATRICES_PER_FIT
 from ._spectral import eigenvalues, interruptibly
 
 _DEFAULT_STEPS = 100_000
 # The rounding error of the gradient, times this condition number of the loss, is 1e-8.
 _MOST_CONDITION = 5e7
-_MOST_AUTOMATIC_STEPS = 5_000_000
 _AUTOMATIC_ACCURACY = 1e-12
 _SCALE_FREE_TOLERANCE = 1e-10
 
@@ -37,7 +39,11 @@ class _Moments(NamedTuple):
     y_spread: float
     weight: float
     penalty: float  # alpha / weight
-    noise: float  # the input's squared rounding error, relative to the sizes
+    noise: float  # the squared rounding error of X as float64, relative to the sizes
+
+    def line_loss(self) -> LineLoss:
+        """For one feature and an intercept."""
+        return LineLoss(self.means[0], self.sizes[0], self.pull[0], self.y_mean, self.y_spread)
 
 
 class _Settings(NamedTuple):
@@ -83,7 +89,7 @@ def _read_moments(backend: Backend, problem: Problem, intercept: bool, alpha: fl
     correlation[p] = correlation[:, p] = pull[p] = 0.0
     correlation.flat[:: p + 2] = sizes > 0
     means = summary.anchor + summary.offset.real
-    rounding = summary.precision[:p] @ np.abs(means * shares)[:p]
+    rounding = np.minimum(summary.precision[:p], EPSILON) @ np.abs(means * shares)[:p]
     mean_lows = ((summary.anchor - means) + summary.offset.real) * units
     means *= units
     y_mean = float(means[p])
@@ -160,71 +166,72 @@ def _descend_at_rate(
     return run, limit if rate >= limit else None
 
 
-def _relaxation(correlation: Array, least: float) -> tuple[float, float]:
-    """The better of two rates for one parameter at a time, and its error's factor per sweep."""
-    lower = np.tril(correlation, -1)
-    identity = np.eye(len(correlation))
-
-    def contraction(rate: float) -> float:
-        sweep = identity - np.linalg.solve(identity / rate + lower, correlation)
-        return float(np.abs(np.linalg.eigvals(sweep)).max())
-
-    rates = [1.0, 2 / (1 + math.sqrt(least * (2 - least)))]
-    factor, rate = interruptibly(
-        30 * len(lower) ** 3, lambda: min((contraction(rate), rate) for rate in rates)
+def _extreme_eigenvalues(moments: _Moments) -> tuple[float, float]:
+    """Those of the correlation, if they allow a descent."""
+    least, most = eigenvalues(moments.correlation)[[0, -1]].tolist()
+    if not least > max(1e-14 * most, moments.noise):
+        cause = "columns of X are constant or dependent, or nearly so"
+    elif most > _MOST_CONDITION * least:
+        cause = f"the condition number of X, {math.sqrt(most / least):,.0f}, is past 7,000"
+    else:
+        return least, most
+    raise ValueError(
+        f"gradient descent cannot converge, because {cause}; "
+        "use ols, which solves such problems directly"
     )
-    return rate, factor
 
 
 def _descend_automatically(
     backend: Backend, moments: _Moments, settings: _Settings, intercept: bool
 ) -> _Run:
-    spectrum = eigenvalues(moments.correlation)
-    least, most = float(spectrum[0]), float(spectrum[-1])
-    hopeless = ValueError(
-        "gradient descent cannot converge, because columns of X are constant, dependent or "
-        "nearly so; use ols, which solves such problems directly"
-    )
-    if not least > max(most / _MOST_CONDITION, moments.noise):
-        raise hopeless
-    if settings.sequential:
-        (rate, factor), momentum = _relaxation(moments.correlation, min(least, 1.0)), 0.0
-    else:
-        # Polyak's heavy ball, with a margin that keeps the steepest direction from ringing.
-        low, high = math.sqrt(least), math.sqrt(most + (most - least) / 4)
-        factor = (high - low) / (high + low)
-        rate, momentum = 4 / (high + low) ** 2, factor**2
-
+    least, most = _extreme_eigenvalues(moments)
     # The scaled parameters: slopes times sizes, and the fitted value at the centre less y's mean.
     unit = moments.y_spread or abs(moments.y_mean) or 1.0
     pull = moments.pull / unit
     start = settings.start * moments.sizes / unit
     if intercept:
         start[-1] += (moments.means @ settings.start - moments.y_mean) / unit
+    gauge, mix = 2 * unit * moments.sizes, 2 * unit * moments.means  # to the caller's gradient
+    hessian, size = moments.correlation, len(pull)
+    if settings.sequential:
+        # A sweep through the parameters and back, at a rate of 1 / most, is one plain step in the
+        # coordinates sweep.T @ parameters. So it can take momentum, which a one-way sweep cannot.
+        sweep = np.eye(size) + np.tril(hessian, -1) / most
+        back = interruptibly(size**3, lambda: np.linalg.inv(sweep))
+        hessian, pull, start = back @ hessian @ back.T, back @ pull, start @ sweep
+        least, most = eigenvalues(hessian)[[0, -1]].tolist()
+        # The caller's gradient now mixes all coordinates, so the stopping test bounds it.
+        gauge = math.sqrt(size) * norms(gauge[:, None] * sweep + np.outer(mix, sweep[-1]))
+        mix = np.zeros(size)
+
+    # Polyak's heavy ball, with a margin that keeps the steepest direction from ringing.
+    low, high = math.sqrt(least), math.sqrt(most + (most - least) / 4)
+    factor = (high - low) / (high + low)
     accuracy = _AUTOMATIC_ACCURACY * max(math.hypot(*pull) / most, 1e-8)
     distance = math.hypot(*start) + math.hypot(*pull) / least + accuracy
+    if not distance / accuracy < math.inf:
+        raise ValueError("init is too far from the solution to descend from")
     # Rounding may keep the gradient above the tolerance, but this many steps suffice regardless.
     enough = 10 + int(1.5 * math.log(distance / accuracy) / -math.log(max(factor, 0.01)))
-    if enough > _MOST_AUTOMATIC_STEPS:
-        raise hopeless
-    if settings.tol is None:
-        gauge, mix, tolerance = np.ones(len(pull)), np.zeros(len(pull)), accuracy * least
-    else:
-        gauge, mix, tolerance = 2 * unit * moments.sizes, 2 * unit * moments.means, settings.tol
+    tolerance = settings.tol
+    if tolerance is None:
+        gauge, mix, tolerance = np.ones(size), np.zeros(size), accuracy * least
     scaled, steps, norm, path = backend.descend(
-        moments.correlation,
+        hessian,
         pull,
         gauge,
         mix,
         start,
-        rate,
-        momentum,
+        4 / (high + low) ** 2,
+        factor**2,
         tolerance,
         math.inf,
-        settings.sequential,
+        False,
         min(settings.max_iter or enough, enough),
         settings.keep_history,
     )
+    if settings.sequential:
+        scaled, path = scaled @ back, path @ back
 
     def unscaled(values: Array) -> Array:
         params = values * unit / moments.sizes
@@ -258,6 +265,29 @@ def _evaluate(
     return float(means[0]), gradient
 
 
+def _mse_about_centre(backend: Backend, problem: Problem, moments: _Moments, run: _Run) -> float:
+    """That of `predict`, which does not go through the intercept."""
+    p, weights = problem.x.width, problem.row_weights()
+    residuals = project(
+        backend,
+        [*problem.x.blocks, *problem.y.blocks],
+        np.append(moments.means[:p], run.centre_value),
+        np.append(moments.mean_lows[:p], 0),
+        np.append(-run.params[:p], 1)[None],
+        np.zeros(1),
+    )[0][0]
+    kept = weights > 0
+    return float(np.average(residuals[kept] ** 2, weights=weights[kept] / weights.max()))
+
+
+def line_loss(x: Any, y: Any) -> LineLoss:
+    """The plain mean squared error of the complete rows."""
+    problem = read_problem(x, y, None, "drop", one_target=True)
+    if problem.x.width != 1:
+        raise ValueError(f"x must be one feature, but its shape is {problem.x.shape}")
+    return _read_moments(choose_backend(None), problem, True, 0.0).line_loss()
+
+
 def _history(
     moments: _Moments, params: Array, known: Array, mse: float, gradient: Array, intercept: bool
 ) -> History:
@@ -269,7 +299,8 @@ def _history(
     slopes = known[: len(known) - intercept]
     loss = mse + moments.penalty * (slopes @ slopes) + moves @ gradient
     loss += np.einsum("ij,ij->i", scaled @ moments.correlation, scaled)
-    return History(np.maximum(loss, 0), params)
+    line = moments.line_loss() if intercept and len(known) == 2 else None
+    return History(np.maximum(loss, 0), params, line)
 
 
 def gradient_descent(
@@ -300,7 +331,8 @@ def gradient_descent(
         max_iter: The most steps. None allows 100,000 at a given rate, and all that are needed
             without one. Running out gives a `ConvergenceWarning`.
         update: "simultaneous" moves all parameters from one gradient. "sequential" moves them one
-            at a time, the intercept last, each from a fresh gradient.
+            at a time, the intercept last, each from a fresh gradient; without a
+            `learning_rate`, it then sweeps back.
         alpha: The ridge penalty, as in `ridge`.
         history: Keep the parameters and the loss of every step.
 
@@ -341,6 +373,9 @@ def gradient_descent(
             run, limit = _descend_at_rate(chosen, moments, settings, intercept, rate)
         known = run.params if limit is None else settings.start
         mse, gradient = _evaluate(chosen, problem, moments, known, intercept)
+        # Far from the origin, the rounding of the intercept would show in the error.
+        if limit is None and np.abs(moments.means) @ np.abs(known) > 1e7 * math.sqrt(mse):
+            mse = _mse_about_centre(chosen, problem, moments, run)
         course = (
             _history(
                 moments, np.vstack([settings.start, run.path]), known, mse, gradient, intercept

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,29 @@ from . import prediction
 from .base import Result, lazy
 
 
+class LineLoss(NamedTuple):
+    """The objective of a descent on one feature and an intercept, weights and penalty included."""
+
+    x_mean: float
+    x_size: float  # the root of x's variance plus the penalty
+    pull: float  # x's covariance with y, over its size
+    y_mean: float
+    y_spread: float
+
+    def minimum(self) -> Array:
+        slope = self.pull / (self.x_size or 1.0)
+        return np.array([slope, self.y_mean - slope * self.x_mean])
+
+    def at(self, slope: Any, intercept: Any) -> Any:
+        least = max(self.y_spread**2 - self.pull**2, 0)
+        miss = slope * self.x_mean + intercept - self.y_mean
+        return least + (slope * self.x_size - self.pull) ** 2 + miss**2
+
+
 class History(Result):
     """The course of a descent: n_iter + 1 rows, the start first."""
 
+    # The state: the attributes below, then a LineLoss or None.
     _shown = ("loss", "params")
 
     @lazy
