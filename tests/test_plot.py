@@ -1,7 +1,12 @@
+import io
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from matplotlib.dates import date2num
 from numpy.testing import assert_allclose
 
 import linreg_fast as lf
@@ -58,3 +63,104 @@ def test_loss_surface_and_history(age_weight):
 def test_ridge_cv(age_weight):
     fit = lf.ridge_cv(*age_weight)
     assert_allclose(plot.ridge_cv(fit).lines[1].get_xydata(), [[fit.alpha, fit.loo_mse.min()]])
+
+
+def ticks(axis):
+    axis.figure.canvas.draw()
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+@pytest.mark.parametrize(("draw", "p"), [(plot.residuals, 1), *((plot.fit, p) for p in (1, 2, 3))])
+def test_every_point_is_drawn_in_a_small_file(rng, draw, p):
+    X, y = rng.standard_normal((30_000, p)), rng.standard_normal(30_000)
+    ax = draw(lf.ols(X, y), X, y)
+    assert len(ax.collections[0].get_offsets()) == 30_000
+    ax.figure.savefig(file := io.BytesIO(), format="svg")
+    assert file.tell() < 500_000
+
+
+def test_outliers_show_among_many_rows(rng):
+    x, y = rng.standard_normal((2, 200_000))
+    outliers = [5, 77_777, 150_001]
+    y[outliers] = 100, -100, 100
+    fit = lf.ols(x, y)
+    ax = plot.residuals(fit, x, y)
+    ax.figure.canvas.draw()
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1]
+    places = ax.transData.transform(np.c_[fit.predict(x), y - fit.predict(x)][outliers])
+    for column, row in places.astype(int):
+        assert pixels[row, column, 0] < 200
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"alpha": 500},
+        {"weights": np.arange(20.0) ** 2},
+        {"weights": [np.nan, 0] + [3] * 18, "alpha": 90},
+    ],
+)
+def test_the_surface_is_the_loss_that_was_descended(age_weight, options):
+    options = options | {"missing": "drop"}
+    descent = lf.gradient_descent(*age_weight, history=True, **options)
+    with pytest.raises(lf.DivergenceError) as caught:
+        lf.gradient_descent(*age_weight, learning_rate=0.01, history=True, **options)
+    best = lf.ridge(*age_weight, **{"alpha": 0} | options)
+    for course in descent.history, caught.value.history:
+        path, star = plot.loss_surface(*age_weight, course).lines
+        assert_allclose(path.get_data_3d()[2], course.loss)
+        assert_allclose(
+            np.ravel(star.get_data_3d()), [*best.coef, best.intercept, descent.history.loss[-1]]
+        )
+
+
+def test_the_surface_needs_a_line(age_weight):
+    x, y = age_weight
+    plane = lf.gradient_descent(np.c_[x, x * x], y, intercept=False, history=True)
+    for arguments in (np.c_[x, x], y), (x, y, plane):
+        with pytest.raises(ValueError, match="one feature"):
+            plot.loss_surface(*arguments)
+
+
+HOLDERS = {
+    "series": lambda column: column,
+    "index": pd.Index,
+    "frame": pd.DataFrame,
+    "list": list,
+    "polars": pl.from_pandas,
+    "polars frame": lambda column: pl.from_pandas(column.to_frame()),
+    "arrow": pa.array,
+    "arrow table": lambda column: pa.table({column.name: column}),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("fitter", [lf.ols, lf.gradient_descent])
+def test_zoned_times_with_a_gap(holder, fitter):
+    times = pd.Series(
+        pd.date_range("2026-03-02 08:00", periods=7, freq="h", tz="Asia/Tokyo"), name="t"
+    )
+    y = np.arange(7.0)
+    fit = fitter(HOLDERS[holder](times), y)
+    ax = plot.fit(fit, HOLDERS[holder](times.where(y > 0)), y)
+    assert_allclose(ax.collections[0].get_offsets(), np.c_[date2num(times), y][1:], rtol=1e-12)
+    assert_allclose(ax.lines[0].get_ydata(), [1, 6])
+    assert {"09:00", "14:00"} <= set(ticks(ax.xaxis))
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_durations(holder):
+    waits = HOLDERS[holder](pd.Series(pd.to_timedelta(range(11), "h"), name="wait"))
+    ax = plot.fit(lf.ols(waits, range(11)), waits, range(11))
+    assert {"0 h", "10 h"} <= set(ticks(ax.xaxis))
+
+
+def test_times_on_every_axis(rng):
+    days = np.datetime64("2020-01-01") + np.arange(0, 1500, 30)
+    X = pd.DataFrame({"day": days, "wait": pd.to_timedelta(rng.integers(60, size=50), "min")})
+    y = days + rng.integers(-9, 9, 50)
+    assert "2022" in ticks(plot.fit(lf.fit_line(days, range(50)), days, range(50)).xaxis)
+    ax = plot.fit(lf.ols(X, y), X, y)
+    assert "2022" in ticks(ax.xaxis) and "20 min" in ticks(ax.yaxis) and "2022" in ticks(ax.zaxis)
+    ax = plot.residuals(lf.ols(X, y), X, y)
+    assert "2022" in ticks(ax.xaxis) and "5 d" in ticks(ax.yaxis)

@@ -1,4 +1,4 @@
-"""Robust errors on hard designs: several ways of clustering, and tiny, zero or unknown variances."""
+"""Robust errors on hard designs: clusters that cross, and tiny, zero or unknown variances."""
 
 import warnings
 from fractions import Fraction

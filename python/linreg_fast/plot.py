@@ -9,18 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from ._fit import ols
+from ._descent import line_loss
 from ._inputs import options
-from ._inputs.problem import check_table, read_unchecked
-from ._records import Array
+from ._plot_data import Variable, read_points
 from ._results.descent import DescentFit, History
 from ._results.fit import Fit, RidgeCVFit
 from ._results.line import LineFit
-from ._results.table import feature_labels
 
 __all__ = ["fit", "history", "loss_surface", "residuals", "ridge_cv"]
 
-_MOST_POINTS = 20_000
+_MOST_VECTOR_POINTS = 2000
 _GRID = 120
 
 
@@ -40,59 +38,51 @@ def _label(ax: Any, *labels: str) -> None:
         ax.set_box_aspect(None, zoom=0.88)  # or the figure's edge cuts the z label off
 
 
-def _points(result: Any, X: Any, y: Any) -> tuple[Array, Array, Array, list[str]]:
-    """X, y and the fitted values of the complete rows, and the labels of the features and of y."""
-    if not hasattr(result, "predict"):
-        raise TypeError(f"result must be one fit, not {type(result).__name__}")
-    problem = check_table(
-        read_unchecked(X, y, None, "drop", "X", getattr(result, "feature_names", None)),
-        one_target=True,
-    )
-    kept = np.flatnonzero(problem.row_weights())
-    if len(kept) > _MOST_POINTS:
-        kept = np.sort(np.random.default_rng(0).choice(kept, _MOST_POINTS, replace=False))
-    values, low, _ = problem.x.joined().viewed(lambda a: a.reshape(problem.rows, -1)[kept])
-    exact = values if low is None else values.astype(np.longdouble) + low
-    fitted = np.asarray(result.predict(exact[:, 0] if isinstance(result, LineFit) else exact))
-    if fitted.ndim != 1:
-        raise ValueError("result must be one fit of one target")
-    names = feature_labels(
-        problem.x.names or (["x"] if problem.x.width == 1 else None), problem.x.width
-    )
-    return (
-        values,
-        problem.y.joined().values[kept],
-        fitted,
-        names + feature_labels(problem.y.names or ["y"], 1),
-    )
+def _describe(ax: Any, *variables: Variable) -> None:
+    for axis, variable in zip("xyz", variables, strict=False):
+        variable.set_ticks(getattr(ax, f"{axis}axis"))
+    _label(ax, *(variable.name for variable in variables))
 
 
-def _dots(count: int) -> dict[str, Any]:
-    return {"s": 24 if count < 500 else 4, "alpha": 0.8 if count < 500 else 0.4, "linewidths": 0}
+def _scatter(ax: Any, *variables: Variable, **style: Any) -> None:
+    """Every point. Many become one image, in vector files too."""
+    count = len(variables[0].values)
+    if count > _MOST_VECTOR_POINTS and ax.name == "3d":
+        style["depthshade"] = False  # a colour for each point is slow, and fades the far ones
+    ax.scatter(
+        *(variable.coordinates() for variable in variables),
+        s=24 if count < 500 else 6,
+        alpha=0.8 if count < 500 else 0.6,
+        linewidths=0,
+        rasterized=count > _MOST_VECTOR_POINTS,
+        **style,
+    )
 
 
 def fit(result: Fit | LineFit | DescentFit, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """The data with the fit. Of more than 20,000 rows, a sample is drawn.
+    """Every complete row of the data, with the fit.
 
     One feature gives a scatter and its line; two, observed and predicted points in 3-D; more,
     predicted against observed.
     """
-    x, observed, fitted, names = _points(result, X, y)
-    axes, dots = _axes(ax, three_d=x.shape[1] == 2), _dots(len(x))
-    if x.shape[1] == 1:
-        ends = [x.argmin(), x.argmax()]
-        axes.scatter(x[:, 0], observed, label="observed", **dots)
-        axes.plot(x[ends, 0], fitted[ends], color="C1", label="fit")
-    elif x.shape[1] == 2:
-        axes.scatter(*x.T, observed, label="observed", **dots)
-        axes.scatter(*x.T, fitted, marker="^", label="predicted", **dots)
+    features, observed, fitted = read_points(result, X, y)
+    axes = _axes(ax, three_d=len(features) == 2)
+    if len(features) > 2:
+        features = [observed._replace(name=f"observed {observed.name}")]
+        shown = fitted._replace(name=f"predicted {observed.name}")
+        line, labels = observed, ("rows", "perfect fit")
     else:
-        ends = [observed.min(), observed.max()]
-        axes.scatter(observed, fitted, label="rows", **dots)
-        axes.plot(ends, ends, color="C1", label="perfect fit")
-        names = [f"observed {names[-1]}", f"predicted {names[-1]}"]
-    _label(axes, *names)
-    axes.legend(loc="upper left")
+        shown, line, labels = observed, fitted, ("observed", "fit")
+    _scatter(axes, *features, shown, label=labels[0])
+    if len(features) == 2:
+        _scatter(axes, *features, fitted, marker="^", label="predicted", zorder=0.9)
+        axes.computed_zorder = False  # or the predicted plane could cover an outlier
+    else:
+        x = features[0].coordinates()
+        ends = [x.argmin(), x.argmax()]
+        axes.plot(x[ends], line.coordinates()[ends], color="C1", label=labels[1])
+    _describe(axes, *features, shown)
+    axes.legend(loc="upper left", facecolor="none")  # so that it hides no point
     return axes  # type: ignore[no-any-return]
 
 
@@ -100,11 +90,12 @@ def residuals(
     result: Fit | LineFit | DescentFit, X: Any, y: Any, *, ax: Axes | None = None
 ) -> Axes:
     """Residuals against fitted values. A curve or a funnel there says that the model is off."""
-    _, observed, fitted, names = _points(result, X, y)
+    _, observed, fitted = read_points(result, X, y)
+    variables = fitted._replace(name=f"fitted {fitted.name}"), observed.minus(fitted, "residual")
     axes = _axes(ax)
-    axes.scatter(fitted, observed - fitted, **_dots(len(fitted)))
+    _scatter(axes, *variables)
     axes.axhline(0, color="C1")
-    _label(axes, f"fitted {names[-1]}", "residual")
+    _describe(axes, *variables)
     return axes  # type: ignore[no-any-return]
 
 
@@ -123,34 +114,25 @@ def loss_surface(
     kind: str = "surface",
     ax: Axes | None = None,
 ) -> Axes:
-    """The MSE of y = a x + b over (a, b), with its minimum and the path of a descent.
+    """The loss of y = a x + b over (a, b), with its minimum and the path of a descent.
 
-    `kind` is "surface", in 3-D, or "contour".
+    With a descent, or the `history` of a `DivergenceError`, this is the loss that it descended,
+    weights and penalty included. Without one, it is the MSE. `kind` is "surface", in 3-D, or
+    "contour".
     """
     surface = options.one_of("kind", kind, "surface", "contour") == "surface"
-    best = ols(x, y, missing="drop")
-    path = np.empty((0, 2)) if descent is None else _history_of(descent).params
-    if best.coef.shape != (1,) or path.shape[1] != 2:
-        raise ValueError("loss_surface needs one feature, one target and an intercept")
-    record = best._parts[0][1].record
-    minimum, centre, spread = (
-        np.array([best.coef[0], best.intercept]),
-        record.centre[0],
-        record.spread[0],
-    )
-
-    def loss(a: Any, b: Any) -> Any:
-        return (
-            best.mse
-            + (spread * (a - minimum[0])) ** 2
-            + (centre * (a - minimum[0]) + b - minimum[1]) ** 2
-        )
-
-    reach = (record.spread[1] or 1.0) / (spread or 1.0) * np.array([1, np.hypot(centre, spread)])
+    loss, path = line_loss(x, y), np.empty((0, 2))
+    if descent is not None:
+        _, path, loss = _history_of(descent)._state
+        if loss is None:
+            raise ValueError("loss_surface needs a descent with one feature and an intercept")
+    minimum, size = loss.minimum(), loss.x_size or 1.0
+    least = loss.at(*minimum)
+    reach = (loss.y_spread or 1.0) / size * np.array([1, np.hypot(loss.x_mean, size)])
     corners = np.vstack([minimum - reach, minimum + reach, path])
     low, high = corners.min(axis=0), corners.max(axis=0)
     a, b = np.meshgrid(*np.linspace(low - (high - low) / 10, high + (high - low) / 10, _GRID).T)
-    heights = loss(a, b)
+    heights = loss.at(a, b)
     axes = _axes(ax, three_d=surface)
     if surface:
         axes.computed_zorder = False
@@ -158,7 +140,7 @@ def loss_surface(
         axes.plot_surface(a, b, heights, cmap="viridis", alpha=0.6, linewidth=0)
     else:
         levels = np.geomspace(
-            max(1.5 * best.mse, 1e-5 * heights.max()), max(heights.max(), 2 * best.mse), 12
+            max(1.5 * least, 1e-5 * heights.max()), max(heights.max(), 2 * least), 12
         )
         lines = axes.contour(a, b, heights, levels, norm=LogNorm(), cmap="viridis", linewidths=0.9)
         axes.clabel(lines, levels[1::2], fmt="%.3g", fontsize=8)
@@ -170,8 +152,8 @@ def loss_surface(
         ),
     ):
         if len(points):
-            axes.plot(*points.T, *([loss(*points.T)] if surface else []), zorder=5, **style)
-    _label(axes, "slope a", "intercept b", *["MSE"] * surface)
+            axes.plot(*points.T, *([loss.at(*points.T)] if surface else []), zorder=5, **style)
+    _label(axes, "slope a", "intercept b", *["MSE" if descent is None else "loss"] * surface)
     axes.legend(loc="upper left")
     return axes  # type: ignore[no-any-return]
 
