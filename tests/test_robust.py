@@ -157,7 +157,7 @@ def test_a_quiet_group_keeps_its_digits(backend, kind, seed):
     options = {"weights": weights, "intercept": intercept}
     fit = lf.ols(X, y, cov=cov_of(kind, labels), backend=backend, **options)
     exact = exact_cov(X, y, kind, [labels], **options)
-    assert_errors(fit, exact, 1e-8 if kind.startswith("HC") else 4e-8)
+    assert_errors(fit, exact, 1e-9)
     point = rational(np.append(X[0], 1)[: len(exact)])
     # Ends near 3 show a width of 1e-9 to six digits.
     half_width = np.ptp(fit.predict_interval(X[:1], mean=True)) / 2
@@ -242,3 +242,12 @@ def test_only_what_rests_on_a_single_row_is_nan(rng, backend, kind, singles, out
 def test_the_mean_at_the_origin_is_certain_without_an_intercept(age_weight):
     fit = lf.ols(*age_weight, cov="HC1", intercept=False)
     assert_array_equal(fit.predict_interval([0], mean=True), [[0, 0]])
+
+
+@pytest.mark.parametrize("clusters", [2, 3, 5, 6])
+def test_no_more_clusters_than_parameters(rng, backend, clusters):
+    X, y = conditioned(rng, 40, 4, 10)
+    labels = np.arange(40) % clusters
+    fit = lf.ols(X, y, cov=lf.Cluster(labels), backend=backend)
+    assert_errors(fit, exact_cov(X, y, "cluster", [labels]))
+    assert np.isnan(fit.fvalue) == (clusters <= 4)

@@ -84,11 +84,13 @@ def _per_rms(solution: Solution) -> Array:
     return np.asarray(1 / np.where(rms > 0, rms, np.inf))
 
 
-def _residual_rounding(solution: Solution) -> Array:
-    """Per target, the error of a residual computed in float64, relative to residual_rms."""
+def _least_quick_error(solution: Solution) -> Array:
+    """Per target. A standard error far below the classic one, or near the rounding of the
+    residuals, needs more care than a plain sum takes."""
     record, p = solution.record, solution.features
     terms = np.abs(record.coef) @ record.spread[:p] + record.spread[p:]
-    return np.asarray(EPSILON * terms * _per_rms(solution))
+    rounding = EPSILON * terms * _per_rms(solution)
+    return np.asarray(np.maximum(1e-3, 1e8 * rounding) / np.sqrt(solution.n_obs))
 
 
 def _sum_scores(
@@ -117,11 +119,9 @@ def _sum_scores(
             turned = whitened if axes is None else along(axes[target], whitened)
             for term in terms:
                 term.add(turned, shares * residuals[target], rows)
-    # The classic variance is 1 / n_obs. One far below that, or near rounding, needs more care.
-    leasts = np.maximum(1e-3, 1e8 * _residual_rounding(solution)) ** 2 / solution.n_obs
     roots = [
-        np.hstack([term.root(least) for term in terms])
-        for terms, least in zip(sums, leasts, strict=True)
+        np.hstack([term.root(least**2) for term in terms])
+        for terms, least in zip(sums, _least_quick_error(solution), strict=True)
     ]
     return np.array(roots) * np.repeat(np.sqrt(np.abs(estimator.multiples)), size), extremes
 
@@ -132,22 +132,27 @@ def _refined_rows(
     """The inverse of the whitened rows' mean products, which misses the identity by the rounding
     of the fit; per target, axes that part large variances from small ones; and the rows, with the
     residuals of the exact solution."""
-    blocks = partial(whitened_rows, backend, problem, solution, *solution.whitener())
-    products, pull, squares, residuals = np.zeros(()), np.zeros(()), np.zeros(()), []
-    for rows, shares, whitened, _ in blocks():
+    rough = partial(whitened_rows, backend, problem, solution, *solution.whitener())
+    products, squares, residuals = np.zeros(()), np.zeros(()), []
+    for rows, shares, whitened, _ in rough():
         own = precise_residuals(problem, solution.record, rows) * _per_rms(solution)[:, None]
         weighted = shares * whitened
         products = products + weighted @ whitened.T
-        # NumPy's sums are pairwise, and so lose less than a matrix product.
-        pull = pull + np.array([(weighted * residual).sum(axis=1) for residual in own])
         squares = squares + np.array([weighted * residual**2 @ whitened.T for residual in own])
         residuals.append(own)
     inverse = np.linalg.inv(products)
+    axes = np.linalg.eigh(inverse @ squares @ inverse)[1]
+
+    # One round of refinement. NumPy's sums are pairwise, and so lose less than a matrix product.
+    steps = np.zeros(axes.shape[:2])
+    for (_, shares, whitened, _), own in zip(rough(), residuals, strict=True):
+        for step, turn, residual in zip(steps, axes, own, strict=True):
+            step += inverse @ turn @ (along(turn, whitened) * (shares * residual)).sum(axis=1)
     refined = (
-        (rows, shares, whitened, own - pull @ inverse @ whitened)
-        for (rows, shares, whitened, _), own in zip(blocks(), residuals, strict=True)
+        (rows, shares, whitened, own - steps @ whitened)
+        for (rows, shares, whitened, _), own in zip(rough(), residuals, strict=True)
     )
-    return inverse, np.linalg.eigh(inverse @ squares @ inverse)[1], refined
+    return inverse, axes, refined
 
 
 def _left_out(
@@ -169,6 +174,28 @@ def _left_out(
             share = problem.row_weights()[row] / others.root_weight**2
             free = 1 / (1 + share * (whitened @ whitened))
             yield row, free, free * residuals_at(backend, problem, row, others) * _per_rms(solution)
+
+
+def _quickly(
+    sandwich: Sandwich,
+    estimator: _Estimator,
+    solution: Solution,
+    problem: Problem,
+    backend: Backend,
+) -> Sandwich | None:
+    """One plain pass. None if a variance may be tiny, 0 or unknown."""
+    blocks = whitened_rows(backend, problem, solution, *solution.whitener())
+    try:
+        roots, extremes = _sum_scores(estimator, solution, backend, blocks)
+    except np.linalg.LinAlgError:
+        return None
+    sandwich = sandwich._replace(roots=roots)
+    if not roots.any(axis=1).all():  # few clusters: see that no parameter is among their zeros
+        sandwich = sandwich._replace(rounding=1e-3 * _least_quick_error(solution))
+        errors = solution._replace(sandwich=sandwich).standard_errors()
+        if (np.isnan(errors) & ~np.isnan(solution.standard_errors())).any():
+            return None
+    return None if extremes else sandwich
 
 
 def _carefully(
@@ -208,17 +235,8 @@ def with_sandwich(
     sandwich = Sandwich(estimator.kind, estimator.freedom, unknown, signs, np.zeros(targets))
     if solution.freedom <= 0 or size == 0 or not solution.record.factor.size:
         return solution._replace(sandwich=sandwich)
-    blocks = whitened_rows(backend, problem, solution, *solution.whitener())
-    try:
-        roots, extremes = _sum_scores(estimator, solution, backend, blocks)
-        easy = not extremes
-    except np.linalg.LinAlgError:
-        easy = False
-    solution = solution._replace(
-        sandwich=sandwich._replace(roots=roots)
-        if easy
-        else _carefully(sandwich, estimator, solution, problem, backend)
-    )
+    arguments = sandwich, estimator, solution, problem, backend
+    solution = solution._replace(sandwich=_quickly(*arguments) or _carefully(*arguments))
     if min(estimator.multiples) < 0:
         solution.standard_errors(quiet=False)  # a negative variance warns once, during the fit
     return solution

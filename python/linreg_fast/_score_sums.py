@@ -9,6 +9,12 @@ from ._leverage import as_blocks
 from ._records import Array
 
 
+def _require_above(products: Array, least: float) -> None:
+    """Cholesky's method reads only the lower triangle, and raises at a negative eigenvalue."""
+    least = max(least, 1e-6 * products.diagonal().max(initial=0))
+    np.linalg.cholesky(products - least * np.eye(len(products)))
+
+
 class Independent:
     """Each row on its own. The sum is quick, but cancels where a variance is tiny beside the
     others; if `careful`, its root is kept instead."""
@@ -36,9 +42,7 @@ class Independent:
         self.finish()
         if self.careful:
             return self.upper.T
-        # Cholesky's method reads only the lower triangle, and fails at a negative variance.
-        least = max(least, 1e-6 * self.upper.diagonal().max())
-        np.linalg.cholesky(self.upper.T - least * np.eye(len(self.upper)))
+        _require_above(self.upper.T, least)
         return np.linalg.cholesky(self.upper.T)
 
 
@@ -63,6 +67,16 @@ class Clustered(Independent):
     def finish(self) -> None:
         sums = self.sums.sum(axis=0) if self.careful else self.sums[0]
         self._add_products(sums, np.ones(sums.shape[1]))
+
+    def root(self, least: float) -> Array:
+        size, used = len(self.upper), self.sums[0].any(axis=0)
+        if self.careful or np.count_nonzero(used) > size:
+            return super().root(least)
+        # So few clusters always leave some variances 0, but their sums are a root already. They
+        # add up to 0, so all but one should be independent.
+        sums = self.sums[0][:, used]
+        _require_above(sums[:, 1:].T @ sums[:, 1:], least)
+        return np.pad(sums, [(0, 0), (0, size - sums.shape[1])])
 
 
 class Lagged(Independent):
