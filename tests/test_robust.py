@@ -251,3 +251,18 @@ def test_no_more_clusters_than_parameters(rng, backend, clusters):
     fit = lf.ols(X, y, cov=lf.Cluster(labels), backend=backend)
     assert_errors(fit, exact_cov(X, y, "cluster", [labels]))
     assert np.isnan(fit.fvalue) == (clusters <= 4)
+
+
+@pytest.mark.filterwarnings("ignore:clustering several ways")
+@pytest.mark.parametrize("kind", ["HC0", "cluster", "HAC"])
+def test_small_sparse_designs_are_nan_just_where_exact_variances_are(rng, backend, kind):
+    for _ in range(150):
+        p, intercept = rng.integers(1, 4), bool(rng.integers(2))
+        X, y = (rng.random((10, p)) < 0.25) * 3.0, rng.standard_normal(10)
+        ways = [rng.permutation(10) % rng.integers(2, 6) for _ in range(rng.integers(1, 3))]
+        try:
+            exact = exact_cov(X, y, kind, ways, intercept=intercept)
+        except ZeroDivisionError:  # dependent columns
+            continue
+        fit = lf.ols(X, y, cov=cov_of(kind, *ways), intercept=intercept, backend=backend)
+        assert_errors(fit, exact)

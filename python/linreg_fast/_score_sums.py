@@ -70,7 +70,7 @@ class Clustered(Independent):
 
     def root(self, least: float) -> Array:
         size, used = len(self.upper), self.sums[0].any(axis=0)
-        if self.careful or np.count_nonzero(used) > size:
+        if self.careful or np.count_nonzero(used) >= size:
             return super().root(least)
         # So few clusters always leave some variances 0, but their sums are a root already. They
         # add up to 0, so all but one should be independent.
