@@ -92,3 +92,12 @@ def test_wide_columns_span_everything(rng, backend, p, repeated):
     X[0] = X[int(repeated)]
     fit = lf.ridge(X, y, 30, intercept=False, backend=backend)
     assert_allclose(1 - fit.r2, fit.mse / y.var())
+
+
+@pytest.mark.parametrize("kind", ["ones", "dummies"])
+def test_a_robust_f_leaves_the_constant_out(rng, backend, kind):
+    X = design(rng, kind, 90)
+    y = 100 + X[:, 0] + rng.standard_normal(90) * X[:, 0]
+    options = {"cov": "HC3", "weights": rng.uniform(0.5, 2, 90), "backend": backend}
+    own, usual = lf.ols(X, y, intercept=False, **options), lf.ols(np.delete(X, 1, 1), y, **options)
+    assert_allclose([own.fvalue, own.f_pvalue], [usual.fvalue, usual.f_pvalue], rtol=1e-9)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -165,3 +167,26 @@ def test_hc3_is_the_jackknife_even_with_an_outlier(rng, backend, outlier):
     fit = lf.ols(X, y, cov="HC3", backend=backend)
     moves = [lf.ols(np.delete(X, i, 0), np.delete(y, i)).coef - fit.coef for i in range(30)]
     assert_allclose(fit.stderr, np.linalg.norm(moves, axis=0), rtol=1e-8)
+
+
+def test_intervals_after_a_weighted_fit(rng, backend):
+    x, y = rng.standard_normal((2, 40))
+    weights = rng.uniform(0.5, 2, 40)
+    weights /= weights.mean()
+    peer = sm.WLS(y, sm.add_constant(x), weights).fit()
+    wanted = peer.get_prediction(sm.add_constant(x[:5]), weights=weights[:5]).conf_int(obs=True)
+    for scale in 1, 1e6:
+        options = {"weights": scale * weights, "backend": backend}
+        stream = lf.Accumulator(backend=backend).update(x, y, scale * weights)
+        for fit in (
+            lf.ols(x, y, **options),
+            lf.fit_line(x, y, **options),
+            lf.fit_line(x, [y, y], **options),
+            pickle.loads(pickle.dumps(stream)).fit(),
+        ):
+            found = fit.predict_interval(x[:5], weights=scale * weights[:5])
+            assert_allclose(found, np.broadcast_to(wanted, found.shape))
+            assert np.isfinite(fit.predict_interval(x[:5], mean=True)).all()
+            for bad in None, 0, np.nan, [1, 2]:
+                with pytest.raises(ValueError, match=r"weights|broadcast"):
+                    fit.predict_interval(x[:5], weights=bad)

@@ -105,7 +105,7 @@ def draw(seed, rows, features):
 
 
 def report(fit, X):
-    return [fit.coef, fit.mse, fit.n_obs, fit.rank, fit.predict(X)]
+    return [fit.coef, fit.mse, fit.n_obs, fit.rank, 1 / fit.condition, fit.predict(X)]
 
 
 def many(fits):

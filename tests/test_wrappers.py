@@ -190,6 +190,7 @@ PREDICTORS = {
     "ridge": lf.ridge,
     "ridge_cv": lf.ridge_cv,
     "stream": lambda x, y: lf.Accumulator().update(x, y).fit(),
+    "descent": lf.gradient_descent,
 }
 
 
@@ -204,7 +205,7 @@ def test_predict_needs_the_kind_that_was_fitted(function, fitted, backend, monke
                 if kind == fitted:
                     assert_allclose(fit.predict(x), fit.predict(own))
                     continue
-                for call in fit.predict, fit.predict_interval:
+                for call in fit.predict, getattr(fit, "predict_interval", fit.predict):
                     with pytest.raises(
                         TypeError, match=f"holds {kind}, but the fit is of {fitted}"
                     ):

@@ -63,7 +63,7 @@ py::object fit_default_line(py::handle x, py::handle y, py::handle line_fit) {
   const py::float_ slope(*solution.coef(0)), intercept(solution.intercept(0));
   const py::object values[] = {
       slope, intercept,
-      py::make_tuple(record.bytes, true, py::handle(names[3]), false, py::handle(kinds))};
+      py::make_tuple(record.bytes, true, py::handle(names[3]), false, py::handle(kinds), false)};
   auto line = py::reinterpret_steal<py::object>(
       PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(line_fit.ptr()), 0));
   for (int i = 0; i < 3; ++i) {

@@ -33,6 +33,7 @@ class Contents(NamedTuple):
     # Of each feature, each target and the weights; None for one that has had no rows yet. What
     # format version 1 began has no record of them.
     kinds: tuple[str | None, ...] | None = None
+    weighted: bool = False
 
     @property
     def targets(self) -> int:
@@ -192,7 +193,15 @@ class Accumulator:
         ordered = tuple(summaries[target] for target in sorted(summaries))
         kinds = _kinds_of(problem, ordered)
         return self._absorb(
-            Contents(p, problem.y.shape[1:], problem.x.names, target_names, ordered, kinds)
+            Contents(
+                p,
+                problem.y.shape[1:],
+                problem.x.names,
+                target_names,
+                ordered,
+                kinds,
+                problem.weights is not None,
+            )
         )
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -224,6 +233,7 @@ class Accumulator:
                 mine.target_names or other.target_names,
                 merged,
                 kinds,
+                mine.weighted or other.weighted,
             )
         return self
 
@@ -267,6 +277,7 @@ class Accumulator:
             contents.feature_names,
             self._missing == "drop",
             contents.feature_kinds,
+            contents.weighted,
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -237,6 +237,10 @@ def with_sandwich(
         return solution._replace(sandwich=sandwich)
     arguments = sandwich, estimator, solution, problem, backend
     solution = solution._replace(sandwich=_quickly(*arguments) or _carefully(*arguments))
+    if solution.has_own_constant and solution.sandwich:
+        blocks = whitened_rows(backend, problem, solution, *solution.whitener())
+        constant = np.sum([(shares * rows).sum(axis=1) for _, shares, rows, _ in blocks], axis=0)
+        solution = solution._replace(sandwich=solution.sandwich._replace(constant=constant))
     if min(estimator.multiples) < 0:
         solution.standard_errors(quiet=False)  # a negative variance warns once, during the fit
     return solution

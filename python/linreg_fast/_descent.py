@@ -408,6 +408,7 @@ def gradient_descent(
         "history": course,
         "backend": chosen.name,
         "feature_names": problem.x.names,
+        "kinds": problem.x.kinds,
     }
     return DescentFit(
         attributes, moments.means[:p], moments.mean_lows[:p], run.centre_value, problem.drop

@@ -98,7 +98,16 @@ def _fit(
             if record.startswith(SOLVED_PREFIX):
                 features = X.shape[1] if X.ndim == 2 else 1
                 return Fit(
-                    record, features, y.shape[1:], intercept, alpha, backend.name, None, drop, PLAIN
+                    record,
+                    features,
+                    y.shape[1:],
+                    intercept,
+                    alpha,
+                    backend.name,
+                    None,
+                    drop,
+                    PLAIN,
+                    weights is not None,
                 )
             if memoryview(record).cast("d")[0] != DEPENDENT:
                 record = None
@@ -161,4 +170,5 @@ def fit_state(parts: Parts, problem: Problem, intercept: bool, backend: Backend)
         x.names,
         problem.drop,
         x.kinds,
+        problem.weights is not None,
     )

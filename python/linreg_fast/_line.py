@@ -67,7 +67,9 @@ def fit_line(
     ):
         record = chosen.fit_plain(x, y, weights, 0.0, intercept, missing == "drop")
         if record is not None and record.startswith(SOLVED_PREFIX):
-            return LineFit(record, intercept, chosen.name, missing == "drop", PLAIN)
+            return LineFit(
+                record, intercept, chosen.name, missing == "drop", PLAIN, weights is not None
+            )
 
     intercept = options.flag("intercept", intercept)
     problem = read_unchecked(x, y, weights, missing, "x")
@@ -79,7 +81,9 @@ def fit_line(
 
     record = chosen.fit(*check_table(problem).table, np.zeros(1), intercept, False)
     if record.startswith(SOLVED_PREFIX):
-        return LineFit(record, intercept, chosen.name, problem.drop, problem.x.kinds)
+        return LineFit(
+            record, intercept, chosen.name, problem.drop, problem.x.kinds, weights is not None
+        )
     status = memoryview(record).cast("d")[0]
     if status == REFUSED:
         problem.refuse()
@@ -121,4 +125,5 @@ def _fit_lines(backend: Backend, problem: Problem, axis: int, intercept: bool) -
         backend.name,
         problem.drop,
         problem.x.kinds,
+        problem.weights is not None,
     )

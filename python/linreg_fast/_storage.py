@@ -103,7 +103,10 @@ def to_fields(intercept: bool, missing: str, contents: Contents | None) -> dict[
     if contents:
         for name in (contents.feature_names or ()) + (contents.target_names or ()):
             _check_name(name)
-        settings |= {name: _portable(getattr(contents, name)) for name in (*_DESCRIPTION, "kinds")}
+        settings |= {
+            name: _portable(getattr(contents, name))
+            for name in (*_DESCRIPTION, "kinds", "weighted")
+        }
     return {
         "format": np.array(FORMAT),
         "version": np.array(VERSION),
@@ -159,7 +162,10 @@ def from_fields(fields: dict[str, Array], source: str) -> tuple[bool, str, Conte
         if "features" in settings or summaries:
             described = {name: _hashable(settings[name]) for name in _DESCRIPTION}
             kinds = None if version == 1 else _hashable(settings["kinds"])
-            contents = Contents(**described, summaries=summaries, kinds=kinds)
+            if version == 1:  # only the total weight can tell
+                settings["weighted"] = any(data[0] != data[2] * 2 ** data[1] for data in summaries)
+            weighted = bool(settings["weighted"])
+            contents = Contents(**described, summaries=summaries, kinds=kinds, weighted=weighted)
             _check_contents(contents)
         return settings["intercept"], settings["missing"], contents
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

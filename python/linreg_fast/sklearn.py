@@ -280,7 +280,7 @@ class LinearRegression(_Resumable, linear_model.LinearRegression):  # type: igno
 
     def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
         super()._adopt(fit, problem, dtype)
-        self.rank_ = fit.rank
+        self.rank_ = int(np.min(fit.rank))
         if not fit._parts[0][1].record.factor.size:
             from ._wide import Centred, row_spectrum
 

@@ -104,7 +104,7 @@ class DescentFit(Result):
     def predict(self, X: Any) -> Array:
         """Fitted values for new rows, as in `Fit.predict`."""
         _, centre, centre_low, value, drop = self._state
-        x = prediction.read_features(X, len(self.coef), self.feature_names)
+        x = prediction.read_features(X, len(self.coef), self.feature_names, self._state[0]["kinds"])
         backend = backend_of_result(self.backend)
         values = prediction.predict(
             backend, x, drop, centre, centre_low, self.coef[None], np.array([value])

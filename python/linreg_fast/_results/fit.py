@@ -34,7 +34,7 @@ class Fit(Result):
 
     # The state: Parts, or the bytes of one SolutionRecord; features; y's shape past its rows;
     # intercept; alpha, with bytes; backend; feature names; whether missing values were dropped;
-    # kinds.
+    # kinds; whether it is weighted.
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
     @lazy
@@ -220,10 +220,13 @@ class Fit(Result):
         """
         return self._predict(self._read_features(X)).T
 
-    def predict_interval(self, X: Any, level: float = 0.95, *, mean: bool = False) -> Array:
-        """Intervals for a new observation of weight 1 at each row: shape (n, 2), or (n, k, 2).
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, mean: bool = False, weights: Any = None
+    ) -> Array:
+        """Intervals for a new observation at each row: shape (n, 2), or (n, k, 2).
 
-        With `mean=True`, the narrower intervals for the fitted value itself.
+        With `mean=True`, the narrower intervals for the fitted value itself. Otherwise a weighted
+        fit needs the new observations' `weights`. NaN where the data do not determine the value.
         """
         x = self._read_features(X)
 
@@ -238,7 +241,11 @@ class Fit(Result):
 
         errors = self._per_target(errors_of)
         if not mean:
-            errors = np.hypot(errors, np.asarray(self.sigma)[..., None])
+            sigma = np.asarray(self.sigma)[..., None]
+            errors = np.hypot(
+                errors,
+                prediction.new_observation_errors(sigma, weights, x.shape[:1], self._state[9]),
+            )
         # As in statsmodels, clusters do not lower the degrees of freedom here.
         freedom = np.asarray(self._shared(lambda part: part.freedom))[..., None]
         return np.moveaxis(statistics.interval(self._predict(x), errors, freedom, level), -2, 0)

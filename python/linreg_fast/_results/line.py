@@ -13,6 +13,7 @@ from .._records import CENTRE_HI, CENTRE_LO, CENTRE_VALUE, RESIDUAL_RMS, Array
 from . import statistics
 from .base import Result, lazy, plain
 from .members import Members
+from .prediction import new_observation_errors
 from .solution import Solution
 
 _COEFFICIENTS = struct.Struct("2d")
@@ -25,8 +26,8 @@ class LineFit(Result):
     """
 
     # The state: the bytes of a SolutionRecord, or (slope, intercept, Members, fitted axis); whether
-    # there is an intercept; backend; whether missing values were dropped; the kinds of x, which
-    # old pickles lack.
+    # there is an intercept; backend; whether missing values were dropped; the kinds of x;
+    # whether it is weighted.
     _shown = ("slope", "intercept", "r2", "n_obs", "backend")
     __slots__ = {  # noqa: RUF023
         "slope": "The change in y per unit of x.",
@@ -114,7 +115,7 @@ class LineFit(Result):
         """x minus the centre, and a function that lines a per-line array up with that."""
         scalar = not hasattr(x, "__len__") or getattr(x, "ndim", None) == 0
         columns = read_columns([x] if scalar else x, "x")
-        columns.check_kinds(self._state[4] if len(self._state) > 4 else None)
+        columns.check_kinds(self._state[4])
         values, low, _ = columns.joined()
         axis = None if type(self._state[0]) is bytes else self._state[0][3]
         if scalar:
@@ -154,15 +155,25 @@ class LineFit(Result):
         values += aligned(self._members.detail(CENTRE_VALUE))
         return plain(np.asarray(values))
 
-    def predict_interval(self, x: Any, level: float = 0.95, *, mean: bool = False) -> Array:
-        """Intervals for a new observation of weight 1, shaped like `predict(x)` plus an axis of 2.
+    def predict_interval(
+        self, x: Any, level: float = 0.95, *, mean: bool = False, weights: Any = None
+    ) -> Array:
+        """Intervals for a new observation, shaped like `predict(x)` plus an axis of 2.
 
-        With `mean=True`, the narrower intervals for the fitted value itself.
+        With `mean=True`, the narrower intervals for the fitted value itself. Otherwise a weighted
+        fit needs the new observations' `weights`, shaped like x.
         """
         distances, aligned = self._distances(x)
         members = self._members
         at_centre = members.error_scale() * members.has_intercept
         errors = np.hypot(distances * aligned(self.slope_stderr), aligned(at_centre))
         if not mean:
-            errors = np.hypot(errors, aligned(self.sigma))
+            if np.ndim(weights) == 1 and np.ndim(aligned(self.sigma)):  # along the fitted axis
+                weights = np.reshape(weights, (-1,) + (1,) * (-1 - self._state[0][3]))
+            if np.ndim(weights):
+                weights = np.broadcast_to(weights, errors.shape)
+            errors = np.hypot(
+                errors,
+                new_observation_errors(aligned(self.sigma), weights, errors.shape, self._state[5]),
+            )
         return statistics.interval(self.predict(x), errors, aligned(members.freedom()), level)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import Backend
+from .._inputs import options
 from .._inputs.columns import Columns, Names, read_columns, refuse_bad_values
 from .._inputs.kinds import Kinds
 from .._records import Array, Blocks
@@ -32,6 +33,23 @@ def read_features(
         )
     columns.check_kinds(kinds)
     return columns
+
+
+def new_observation_errors(sigma: Any, weights: Any, shape: tuple[int, ...], weighted: bool) -> Any:
+    """The scatter of new observations, given one weight for all or for each of a shape."""
+    if weights is None:
+        if weighted:
+            raise ValueError(
+                "the fit is weighted, so the interval depends on each new observation's weight; "
+                "pass weights=, or mean=True for the fitted value"
+            )
+        return sigma
+    weights = options.finite_array("weights", weights)
+    if weights.shape not in ((), shape):
+        raise ValueError(f"weights must be one number or of shape {shape}, not {weights.shape}")
+    if not (weights > 0).all():
+        raise ValueError("weights must be positive")
+    return sigma / np.sqrt(weights)
 
 
 def project(

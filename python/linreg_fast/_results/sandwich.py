@@ -37,6 +37,7 @@ class Sandwich(NamedTuple):
     # For each row of the data whose variance is unknown: a direction rests on that row if its
     # product with this exceeds 1.
     blind: Array | None = None
+    constant: Array | None = None  # the combination that is 1 in every row, if X holds its own
 
     def _terms(self, target: int, directions: Array) -> Array:
         """Each direction's row of a root of their covariance; NaN if that is unknown."""

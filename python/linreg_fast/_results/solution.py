@@ -205,4 +205,7 @@ class Solution(NamedTuple):
         )
         if self.sandwich is None:
             return np.asarray(statistics.square(whitened).sum(axis=1) * self.freedom / rank)
-        return self.sandwich.wald(np.eye(rank + self.has_intercept, rank), whitened)
+        if self.sandwich.constant is None:
+            return self.sandwich.wald(np.eye(rank + self.has_intercept, rank), whitened)
+        others = np.linalg.qr(self.sandwich.constant[:, None], mode="complete")[0][:, 1:]
+        return self.sandwich.wald(others, whitened @ others)
