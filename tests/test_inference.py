@@ -51,7 +51,7 @@ def test_agrees_with_statsmodels(rng, backend, name, kind, weighted, intercept):
             [fit.r2, fit.adjusted_r2, fit.sigma**2],
             [theirs.rsquared, theirs.rsquared_adj, theirs.scale],
         ),
-        (fit.predict_interval(X[:5]), prediction.conf_int(obs=True)),
+        (fit.predict_interval(X[:5], weights=1), prediction.conf_int(obs=True)),
         (fit.predict_interval(X[:5], mean=True), prediction.conf_int()),
     ]:
         assert_allclose(ours, wanted, rtol=1e-8)

@@ -182,7 +182,9 @@ def test_drop_is_per_target(rng, backend, n):
         alone = lf.ols(features[first:], targets[first:, t], weights=weights[first:])
         assert_allclose([fit.coef[t], fit.pvalues[t]], [alone.coef, alone.pvalues], rtol=1e-9)
         assert_allclose(
-            fit.predict_interval(features)[1:, t], alone.predict_interval(features[1:]), rtol=1e-9
+            fit.predict_interval(features, weights=2)[1:, t],
+            alone.predict_interval(features[1:], weights=2),
+            rtol=1e-9,
         )
     assert np.isnan(fit.predict(features)[0]).all()
 

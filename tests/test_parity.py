@@ -64,7 +64,10 @@ def numbers_of(result):
             found[name] = (
                 value()
                 if name == "conf_int"
-                else value(X[:5, 0] if isinstance(result, lf.LineFit) else X[:5])
+                else value(
+                    X[:5, 0] if isinstance(result, lf.LineFit) else X[:5],
+                    **({} if name == "predict" else {"weights": 2}),
+                )
             )
         elif isinstance(value, int | float | np.ndarray):
             found[name] = value

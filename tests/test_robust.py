@@ -163,8 +163,11 @@ def test_a_quiet_group_keeps_its_digits(backend, kind, seed):
     half_width = np.ptp(fit.predict_interval(X[:1], mean=True)) / 2
     wanted = scipy.stats.t.ppf(0.975, 60 - len(exact)) * float(point @ exact @ point) ** 0.5
     assert_allclose(half_width, wanted, rtol=1e-5)
-    slopes, p = rational(fit.coef), len(fit.coef)
-    wald = slopes @ _solve(exact[:p, :p].tolist(), slopes) / p
+    tested = np.eye(len(exact), dtype=int)[: len(fit.coef)].astype(object)
+    if not intercept:  # the two levels hold a constant, so only their difference is tested
+        tested = np.vstack([tested[0] - tested[1], tested[2:]])
+    slopes = tested[:, : len(fit.coef)] @ rational(fit.coef)
+    wald = slopes @ _solve((tested @ exact @ tested.T).tolist(), slopes) / len(tested)
     assert_allclose(fit.fvalue, float(wald), rtol=1e-6)
 
 
