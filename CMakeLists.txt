@@ -36,9 +36,10 @@ add_library(linreg_core STATIC
   cpp/solvers/labels.cpp
   cpp/solvers/least_squares.cpp
   cpp/solvers/members.cpp
-  cpp/solvers/plain.cpp
+  cpp/solvers/normal_equations.cpp
   cpp/solvers/precise.cpp
-  cpp/solvers/rolling.cpp)
+  cpp/solvers/rolling.cpp
+  cpp/solvers/solution.cpp)
 target_link_libraries(linreg_core PUBLIC Threads::Threads)
 
 # Compiles the kernels once more, under the name `isa` and with the remaining arguments as flags.
@@ -66,12 +67,14 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_linreg_fast_native
+  cpp/bindings/arrow.cpp
   cpp/bindings/evaluation.cpp
   cpp/bindings/fits.cpp
   cpp/bindings/gil.cpp
   cpp/bindings/many_fits.cpp
   cpp/bindings/module.cpp
+  cpp/bindings/records.cpp
   cpp/bindings/runtime.cpp
-  cpp/bindings/views.cpp)
+  cpp/bindings/table.cpp)
 target_link_libraries(_linreg_fast_native PRIVATE linreg_core)
 install(TARGETS _linreg_fast_native DESTINATION linreg_fast)

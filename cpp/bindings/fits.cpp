@@ -1,9 +1,8 @@
 // Single fits, summaries and descent.
-#include <vector>
-
 #include "bindings/bindings.hpp"
 #include "bindings/gil.hpp"
-#include "bindings/views.hpp"
+#include "bindings/records.hpp"
+#include "bindings/table.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/least_squares.hpp"
 #include "solvers/precise.hpp"
@@ -11,134 +10,109 @@
 namespace linreg {
 namespace {
 
-// Wider tables may be better served by another route, or not fit in memory: the facade decides.
-constexpr Index kMostPlainFeatures = 32;
+// One alpha, or an array of one per target.
+class Alphas {
+ public:
+  explicit Alphas(py::handle given)
+      : array_(PyFloat_Check(given.ptr()) ? Py_None : given),
+        only_(array_.data() ? 0 : PyFloat_AS_DOUBLE(given.ptr())) {}
 
-// Records are bytes: immutable, and far cheaper to create than arrays.
-struct Record {
-  explicit Record(Index doubles)
-      : bytes(py::reinterpret_steal<py::object>(PyBytes_FromStringAndSize(nullptr, doubles * 8))) {
-    if (!bytes) throw py::error_already_set();
-    data = reinterpret_cast<double*>(PyBytes_AS_STRING(bytes.ptr()));
-    prefer_huge_pages(data, static_cast<std::size_t>(doubles) * 8);
+  Model model(bool intercept, bool penalize_intercept) const {
+    if (!array_.data()) return {intercept, penalize_intercept, &only_, false};
+    return {intercept, penalize_intercept, array_.data(), array_.size() > 1};
   }
 
-  py::object bytes;
-  double* data;
+ private:
+  Dense<double> array_;
+  double only_;
 };
 
-Model model_of(const Dense<double>& alphas, bool intercept, bool penalize_intercept) {
-  return {intercept, penalize_intercept, alphas.data(), alphas.size() > 1};
-}
-
-Record fit_table(const Table& table, const Model& model) {
-  Record record(Solution::size(table.features, table.targets));
-  run(size_of_fit(table), [&] { fit(table, model, {record.data, table.features, table.targets}); });
-  return record;
-}
-
-py::object fit_plain(py::handle x, py::handle y, py::handle weights, py::handle alpha,
-                     py::handle intercept, py::handle drop) {
-  if (!PlainView::accepts(x, y, weights)) return py::none();
-  const PlainView view(x, y, weights, drop.ptr() == Py_True);
-  const Table& table = view.table();
-  if (table.drop_missing && table.targets > 1) return py::none();
-  if (table.features > kMostPlainFeatures && table.rows < 4 * table.features) return py::none();
-  if (table.features > 32 * kMostPlainFeatures) return py::none();
-  const double penalty = PyFloat_AS_DOUBLE(alpha.ptr());
-  return fit_table(table, {intercept.ptr() == Py_True, false, &penalty}).bytes;
-}
-
-// A whole default fit_line in one call, because each Python step costs a tenth of a small fit.
-// It fills the slots of a new LineFit, whose type is given, or returns None.
-py::object fit_default_line(py::handle x, py::handle y, py::handle line_fit) {
-  if (backend_variable() || !PlainView::accepts_line(x, y)) return py::none();
-  const Record record = fit_table(PlainView(x, y, py::none(), false).table(), {});
-  const Solution solution(record.data, 1, 1);
-  if (solution.status() != Status::solved) return py::none();
-  static PyObject* const names[] = {
-      PyUnicode_InternFromString("slope"), PyUnicode_InternFromString("intercept"),
-      PyUnicode_InternFromString("_state"), PyUnicode_InternFromString("native")};
-  static PyObject* const kinds = Py_BuildValue("(s)", "numbers");
-  const py::float_ slope(*solution.coef(0)), intercept(solution.intercept(0));
-  const py::object values[] = {
-      slope, intercept,
-      py::make_tuple(record.bytes, true, py::handle(names[3]), false, py::handle(kinds), false)};
-  auto line = py::reinterpret_steal<py::object>(
-      PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(line_fit.ptr()), 0));
-  for (int i = 0; i < 3; ++i) {
-    if (!line || PyObject_GenericSetAttr(line.ptr(), names[i], values[i].ptr()) < 0)
-      throw py::error_already_set();
-  }
-  return line;
-}
-
-py::object fit_blocks(const py::sequence& x, const py::sequence& y, py::handle weights, bool drop,
-                      const Dense<double>& alphas, bool intercept, bool penalize_intercept) {
-  return fit_table(TableView(x, y, weights, drop).table(),
-                   model_of(alphas, intercept, penalize_intercept))
-      .bytes;
-}
-
-py::object summarize_blocks(const py::sequence& x, const py::sequence& y, py::handle weights,
-                            bool drop, bool intercept) {
-  const TableView view(x, y, weights, drop);
-  const Table& table = view.table();
-  Dense<double> summary(Summary::size(table.features, table.targets));
-  const Summary out(summary.mutable_data(), table.features, table.targets);
+py::object fit_table(py::handle view, py::handle given, bool intercept, bool penalize_intercept) {
+  const Table& table = table_of(view);
+  const Alphas alphas(given);
+  const Model model = alphas.model(intercept, penalize_intercept);
+  Solution solution(table.features, table.targets);
   bool acceptable = false;
-  run(size_of_fit(table), [&] { acceptable = summarize(table, intercept, out); });
-  if (!acceptable) return py::none();
-  return std::move(summary);
+  run(size_of_fit(table), [&] { acceptable = fit(table, model, solution); });
+  return acceptable ? Box<Solution>::make(std::move(solution)) : py::none();
 }
 
-Dense<double> merge(const Dense<double>& first, const Dense<double>& second, Index features,
-                    Index targets) {
-  Dense<double> merged(first.size(), first.data());
-  std::vector<double> other(second.data(), second.data() + second.size());
-  const Summary out(merged.mutable_data(), features, targets);
-  run(20 * static_cast<double>(first.size()),
-      [&] { out.merge({other.data(), features, targets}); });
-  return merged;
+py::object summarize_table(py::handle view, bool intercept) {
+  const Table& table = table_of(view);
+  Summary summary(table.features, table.targets);
+  bool acceptable = false;
+  run(size_of_fit(table), [&] { acceptable = summarize(table, intercept, summary); });
+  return acceptable ? Box<Summary>::make(std::move(summary)) : py::none();
 }
 
-py::object solve(const Dense<double>& data, Index features, Index targets,
-                 const Dense<double>& alphas, bool intercept) {
-  const Summary summary(const_cast<double*>(data.data()), features, targets);  // only read
-  const Model model = model_of(alphas, intercept, false);
-  const Record record(Solution::size(features, targets));
-  run(static_cast<double>(data.size() * features),
-      [&] { solve_precisely(summary, model, {record.data, features, targets}); });
-  return record.bytes;
+py::object merge(py::handle first, py::handle second) {
+  Summary merged = Box<Summary>::of(as_native_summary(first));
+  const py::object boxed = as_native_summary(second);
+  const Summary& other = Box<Summary>::of(boxed);
+  run(40 * static_cast<double>(merged.all_products.size()), [&] { merged.merge(other); });
+  return Box<Summary>::make(std::move(merged));
 }
 
-py::tuple descend_from(const Dense<double>& hessian, const Dense<double>& pull,
-                       const Dense<double>& gauge, const Dense<double>& mix,
-                       const Dense<double>& start, double rate, double momentum, double tolerance,
-                       double blow_up, bool sequential, Index most_steps, bool keep_history) {
-  const Index size = start.size();
-  const Descent descent{hessian.data(), pull.data(), gauge.data(), mix.data(), size,
-                        rate,           momentum,    tolerance,    blow_up,    sequential};
-  Dense<double> params(size, start.data());
+py::object solve(py::handle any_summary, py::handle given, bool intercept) {
+  const py::object boxed = as_native_summary(any_summary);
+  const Summary& summary = Box<Summary>::of(boxed);
+  const Alphas alphas(given);
+  const Model model = alphas.model(intercept, false);
+  Solution solution(summary.features, summary.targets);
+  run(2 * static_cast<double>(summary.features * summary.features * summary.width),
+      [&] { solve_precisely(summary, model, solution); });
+  return Box<Solution>::make(std::move(solution));
+}
+
+py::array errors_of(py::handle solution) {
+  const Dense<int64_t> order(LINREG_FIELD(solution, "order"));
+  const Dense<double> factor(LINREG_FIELD(solution, "factor")),
+      centre(LINREG_FIELD(solution, "centre"));
+  const Index p = order.size(), rank = LINREG_FIELD(solution, "rank").cast<Index>();
+  const py::array errors = make_array<double>({p + 1});
+  double* const out = Dense<double>(errors).data();
+  run(static_cast<double>(p * p * p) / 6,
+      [&] { unit_errors(p, rank, order.data(), factor.data(), centre.data(), out); });
+  return errors;
+}
+
+py::tuple descend_from(py::handle given) {
+  const auto number = [&](const char* name) { return given.attr(name).cast<double>(); };
+  const Dense<double> hessian(given.attr("hessian")), linear(given.attr("linear")),
+      test_scales(given.attr("test_scales")), last_scales(given.attr("last_scales")),
+      start(given.attr("start"));
+  const Index size = start.size(), most_steps = given.attr("most_steps").cast<Index>();
+  const bool keep_history = given.attr("keep_history").cast<bool>();
+  const Descent descent{hessian.data(),
+                        linear.data(),
+                        test_scales.data(),
+                        last_scales.data(),
+                        size,
+                        number("rate"),
+                        number("momentum"),
+                        number("tolerance"),
+                        number("blow_up"),
+                        given.attr("sequential").cast<bool>()};
+  py::array_t<double> params(size, start.data());
   double* const moving = params.mutable_data();
   std::vector<double> history;
   DescentOutcome outcome{};
   run_without_gil(
       [&] { outcome = descend(descent, moving, most_steps, keep_history ? &history : nullptr); });
-  return py::make_tuple(params, outcome.steps, outcome.norm,
-                        Dense<double>({keep_history ? outcome.steps : 0, size}, history.data()));
+  return py::make_tuple(
+      params, outcome.steps, outcome.norm,
+      py::array_t<double>({keep_history ? outcome.steps : 0, size}, history.data()));
 }
 
 }  // namespace
 
 void bind_fits(py::module_& module) {
-  module.def("fit_plain", fit_plain);
-  module.def("fit_default_line", fit_default_line);
-  module.def("fit", fit_blocks);
-  module.def("summarize", summarize_blocks);
-  module.def("merge", merge);
-  module.def("solve", solve);
-  module.def("descend", descend_from);
+  define<fit_table>(module, "fit");
+  define<summarize_table>(module, "summarize");
+  define<merge>(module, "merge");
+  define<solve>(module, "solve");
+  define<errors_of>(module, "unit_errors");
+  define<descend_from>(module, "descend");
 }
 
 }  // namespace linreg

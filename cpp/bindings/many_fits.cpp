@@ -3,7 +3,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/gil.hpp"
-#include "bindings/views.hpp"
+#include "bindings/table.hpp"
 #include "solvers/labels.hpp"
 #include "solvers/members.hpp"
 #include "solvers/rolling.hpp"
@@ -11,102 +11,101 @@
 namespace linreg {
 namespace {
 
+// The solution holds these arrays while they are filled.
 template <class T>
 T* output(const py::object& array) {
-  return static_cast<T*>(py::reinterpret_borrow<py::array>(array).mutable_data());
+  return array.is_none() ? nullptr : static_cast<T*>(py::array(array).mutable_data());
 }
 
-// Reads a linreg_fast._records.ManyFits.
-ManyFits many_fits_of(const py::tuple& fits) {
-  const Index detail_width = py::array(fits[7]).shape(1);
-  return {fits[0].cast<bool>(),
-          fits[1].cast<double>(),
-          fits[2].cast<Index>(),
-          output<double>(fits[3]),
-          output<double>(fits[4]),
-          output<int64_t>(fits[5]),
-          output<State>(fits[6]),
-          detail_width > 0 ? output<double>(fits[7]) : nullptr,
-          detail_width};
+ManyFits many_fits_of(double alpha, Index min_rows, py::handle out) {
+#define OUTPUT(T, name) output<T>(LINREG_FIELD(out, name))
+  return {LINREG_FIELD(out, "has_intercept").cast<bool>(),
+          alpha,
+          min_rows,
+          OUTPUT(Step, "step"),
+          OUTPUT(int64_t, "n_obs"),
+          OUTPUT(double, "coef"),
+          OUTPUT(double, "intercept"),
+          OUTPUT(double, "unit_errors"),
+          OUTPUT(double, "residual_rms"),
+          OUTPUT(double, "target_spread"),
+          OUTPUT(double, "root_weight"),
+          OUTPUT(double, "centre"),
+          OUTPUT(double, "centre_low"),
+          OUTPUT(double, "centre_value")};
+#undef OUTPUT
 }
 
-py::array first_values(const py::sequence& blocks) { return py::tuple(blocks[0])[0]; }
+py::array first_values(const Argument& columns) {
+  return LINREG_FIELD(py::sequence(LINREG_FIELD(columns.given, "blocks"))[0], "values");
+}
 
-bool batch(const py::sequence& x, const py::sequence& y, py::handle weights, bool drop,
-           const py::tuple& out) {
-  const TableView view(x, y, weights, drop);
-  const ManyFits fits = many_fits_of(out);
-  const py::array features = first_values(x), target = first_values(y);
+bool fit_stack(const TableView& view, const ManyFits& fits) {
+  const py::array x = first_values(view.x), y = first_values(view.y);
+  const py::array weights = view.table.weights ? first_values(view.weights) : y;
   std::vector<Axis> axes;
-  double size = size_of_fit(view.table());
-  for (py::ssize_t a = 0; a + 2 < features.ndim(); ++a) {
-    if (features.shape(a) == 1) continue;
-    axes.push_back({features.shape(a), features.strides(a), target.strides(a),
-                    weights.is_none() ? 0 : weights.cast<py::array>().strides(a)});
-    size *= static_cast<double>(features.shape(a));
+  double size = size_of_fit(view.table);
+  for (Index a = 0; a + 2 < x.ndim(); ++a) {
+    if (x.shape(a) == 1) continue;
+    axes.push_back({x.shape(a), x.strides(a), y.strides(a), weights.strides(a)});
+    size *= static_cast<double>(x.shape(a));
   }
   bool acceptable = false;
-  run(size, [&] { acceptable = fit_batch(view.table(), axes, fits); });
+  run(size, [&] { acceptable = fit_batch(view.table, axes, fits); });
   return acceptable;
 }
 
-bool grouped(const py::sequence& x, const py::sequence& y, py::handle weights, bool drop,
-             const Dense<Index>& order, const Dense<Index>& bounds, const py::tuple& out) {
-  TableView view(x, y, weights, drop);
-  view.set_order(order.data());
-  const ManyFits fits = many_fits_of(out);
+bool fit_many(py::handle view, py::handle rows, double alpha, Index min_rows, py::handle out) {
+  const ManyFits fits = many_fits_of(alpha, min_rows, out);
+  const Dense<Index> bounds(LINREG_FIELD(rows, "bounds")), order(LINREG_FIELD(rows, "order"));
+  if (!bounds.data()) return fit_stack(Box<TableView>::of(view), fits);
+  Table table = table_of(view);
+  table.order = order.data();
+  const Index groups = bounds.size() - 1;
+  const py::object window = LINREG_FIELD(rows, "window");
   bool acceptable = false;
-  run(4 * size_of_fit(view.table()),
-      [&] { acceptable = fit_groups(view.table(), bounds.data(), bounds.size() - 1, fits); });
+  if (window.is_none()) {
+    run(4 * size_of_fit(table),
+        [&] { acceptable = fit_groups(table, bounds.data(), groups, fits); });
+    return acceptable;
+  }
+  const Dense<int64_t> ticks(LINREG_FIELD(rows, "ticks"));
+  const Dense<double> times(LINREG_FIELD(rows, "times")), spans(LINREG_FIELD(rows, "time_spans"));
+  const Windows windows{window.cast<Index>(), ticks.data(), times.data(),
+                        LINREG_FIELD(rows, "tick_span").cast<uint64_t>(), spans.data()};
+  run(20 * size_of_fit(table),
+      [&] { acceptable = fit_rolling(table, windows, bounds.data(), groups, fits); });
   return acceptable;
 }
 
-bool rolling(const py::sequence& x, const py::sequence& y, py::handle weights, bool drop,
-             const Dense<Index>& order, const Dense<Index>& bounds, const py::tuple& window,
-             const py::tuple& out) {
-  TableView view(x, y, weights, drop);
-  if (order.size() > 0) view.set_order(order.data());
-  const auto ticks = window[1].cast<Dense<int64_t>>();
-  const auto times = window[2].cast<Dense<double>>();
-  const auto gaps = window[4].cast<Dense<double>>();
-  const Windows windows{window[0].cast<Index>(), ticks.size() > 0 ? ticks.data() : nullptr,
-                        times.size() > 0 ? times.data() : nullptr, window[3].cast<uint64_t>(),
-                        gaps.data()};
-  const ManyFits fits = many_fits_of(out);
-  bool acceptable = false;
-  run(20 * size_of_fit(view.table()), [&] {
-    acceptable = fit_rolling(view.table(), windows, bounds.data(), bounds.size() - 1, fits);
-  });
-  return acceptable;
-}
-
-py::tuple numbered(const Dense<uint64_t>& keys) {
+py::tuple numbered(py::handle given) {
+  const Dense<uint64_t> keys(given);
   const Index rows = keys.shape(0), words = keys.shape(1);
-  Dense<Index> codes(rows);
+  py::array_t<Index> codes(rows);
   Index* const out = codes.mutable_data();
   std::vector<Index> first_rows;
   run(20 * static_cast<double>(rows),
       [&] { first_rows = number_labels(keys.data(), rows, words, out); });
-  return py::make_tuple(codes,
-                        Dense<Index>(static_cast<Index>(first_rows.size()), first_rows.data()));
+  return py::make_tuple(
+      codes, py::array_t<Index>(static_cast<Index>(first_rows.size()), first_rows.data()));
 }
 
-py::tuple ordered(const Dense<Index>& codes, const Dense<Index>& ranks) {
-  Dense<Index> order(codes.size()), bounds(ranks.size() + 1);
+py::tuple ordered(py::handle any_codes, py::handle any_ranks) {
+  const Dense<Index> codes(any_codes), ranks(any_ranks);
+  const Index count = codes.size(), groups = ranks.size();
+  py::array_t<Index> order(count), bounds(groups + 1);
   Index *const rows = order.mutable_data(), *const limits = bounds.mutable_data();
-  run(20 * static_cast<double>(codes.size()),
-      [&] { order_rows(codes.data(), codes.size(), ranks.data(), ranks.size(), rows, limits); });
+  run(20 * static_cast<double>(count),
+      [&] { order_rows(codes.data(), count, ranks.data(), groups, rows, limits); });
   return py::make_tuple(order, bounds);
 }
 
 }  // namespace
 
 void bind_many_fits(py::module_& module) {
-  module.def("fit_batch", batch);
-  module.def("fit_groups", grouped);
-  module.def("fit_rolling", rolling);
-  module.def("number_labels", numbered);
-  module.def("order_rows", ordered);
+  define<fit_many>(module, "fit_many");
+  define<numbered>(module, "number_labels");
+  define<ordered>(module, "order_rows");
 }
 
 }  // namespace linreg

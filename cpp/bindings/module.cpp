@@ -2,6 +2,8 @@
 
 PYBIND11_MODULE(_linreg_fast_native, module) {
   module.doc() = "The native backend of linreg_fast. Private: it trusts the facade's arguments.";
+  linreg::bind_table(module);
+  linreg::bind_records(module);
   linreg::bind_fits(module);
   linreg::bind_evaluation(module);
   linreg::bind_many_fits(module);

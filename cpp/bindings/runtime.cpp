@@ -3,12 +3,20 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/gil.hpp"
-#include "bindings/views.hpp"
+#include "bindings/objects.hpp"
 #include "kernels/kernels.hpp"
 
 namespace linreg {
 
-const char* backend_variable() { return std::getenv("LINREG_FAST_BACKEND"); }
+namespace {
+
+py::object backend_variable() {
+  const char* const name = std::getenv("LINREG_FAST_BACKEND");
+  if (!name) return py::none();
+  return py::str(name);
+}
+
+}  // namespace
 
 void bind_runtime(py::module_& module) {
   module.attr("name") = "native";
@@ -26,7 +34,7 @@ void bind_runtime(py::module_& module) {
       if (name == (*option)->name) use_kernels(**option);
     }
   });
-  module.def("backend_variable", backend_variable);
+  define<backend_variable>(module, "backend_variable");
 }
 
 }  // namespace linreg

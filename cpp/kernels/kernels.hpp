@@ -27,10 +27,10 @@ struct Extent {
 };
 
 struct Descent {
-  const double* hessian;  // size x size; the gradient is hessian * params - pull
-  const double* pull;
-  // The stopping test measures gauge[j] * gradient[j] + mix[j] * gradient[size - 1].
-  const double *gauge, *mix;
+  const double* hessian;  // size x size; the gradient is hessian * params - linear
+  const double* linear;
+  // The stopping test measures test_scales[j] * gradient[j] + last_scales[j] * gradient[size - 1].
+  const double *test_scales, *last_scales;
   Index size;
   double rate, momentum, tolerance, blow_up;
   bool sequential;
@@ -48,30 +48,19 @@ struct Member {
   Index first, rows;
 };
 
-enum State : unsigned char { kUndetermined, kSolved, kPending };
+// The precision step that gave a solution. A kernel leaves `pending` where float64 is not enough.
+enum class Step : unsigned char { none, float64, refined, double_double, pending = 255 };
 
-// A row of `details` holds the features' standard errors per unit of scatter, then these. The last
-// three, which prediction needs, concern the first feature and are written only if there is room.
-enum Detail {
-  kUnitInterceptError,
-  kResidualRms,
-  kTargetSpread,
-  kRootWeight,
-  kCentreHi,
-  kCentreLo,
-  kCentreValue,
-  kDetails
-};
-
+// The settings of many fits, and arrays with an entry or a row for each, as in a Solution.
 struct ManyFits {
-  bool intercept;
+  bool has_intercept;
   double alpha;
   Index min_rows;
-  double *coef, *intercepts;
-  int64_t* counts;
-  State* states;
-  double* details;  // or null
-  Index detail_width;
+  Step* step;
+  int64_t* rows;
+  double *coef, *intercept;
+  double *unit_errors, *residual_rms, *target_spread, *root_weight;  // all or none are null
+  double *centre, *centre_low, *centre_value;                        // likewise
 };
 
 // Row i's window is the rows j <= i of its group with i - j < rows that are close enough in time.
@@ -79,8 +68,8 @@ struct Windows {
   Index rows;
   const int64_t* ticks;  // times, as either integers or floats, or neither
   const double* times;
-  uint64_t tick_span;          // the shortest gap that a window does not hold
-  const double* longest_gaps;  // with float times: the longest that each row's window holds
+  uint64_t tick_span;        // the shortest gap that a window does not hold
+  const double* time_spans;  // with float times: the longest that each row's window holds
 };
 
 struct Kernels {
@@ -100,7 +89,8 @@ struct Kernels {
   bool (*scan)(const Table&, Range, Panel, Extent* extents);
 
   // For r = y - params . [1, X], adds per target: sum w r^2, sum w r and, if `gradient`, sum w r x.
-  // That is features + 2 sums each. The panel has c + 2 columns, and c more for low parts.
+  // That is features + 2 sums each, and sum w follows them all. The panel has c + 2 columns, and c
+  // more for low parts.
   void (*residuals)(const Table&, Range, const Twofold* params, bool gradient, Panel,
                     Twofold* sums);
 
@@ -123,7 +113,7 @@ struct Kernels {
   // Takes up to `steps` steps and returns how many it took.
   Index (*descend)(const Descent&, DescentState&, Index steps);
 
-  // Fit one member or window per lane, and leave kPending where float64 is not enough.
+  // Fit one member or window per lane, and leave Step::pending where float64 is not enough.
   // member_scratch and window_scratch give the sizes. fit_windows keeps sums for `room` starts, and
   // is false on a value to refuse.
   void (*fit_members)(const Table&, const Member*, Index count, Index first_slot, const ManyFits&,
@@ -154,17 +144,26 @@ inline Index window_start(const Table& table, const Windows& windows, Index earl
     while (tick(row) - tick(start) >= windows.tick_span) ++start;
   } else if (windows.times) {
     const auto time = [&](Index i) { return windows.times[source_row(table, i)]; };
-    const double longest = windows.longest_gaps[source_row(table, row)];
+    const double longest = windows.time_spans[source_row(table, row)];
     while (time(row) - time(start) > longest && time(start) < time(row)) ++start;
   }
   return start;
 }
 
 inline void mark_undetermined(const ManyFits& fits, Index features, Index slot) {
-  fits.states[slot] = kUndetermined;
-  fits.intercepts[slot] = NAN;
-  for (Index j = 0; j < features; ++j) fits.coef[slot * features + j] = NAN;
-  for (Index j = 0; j < fits.detail_width; ++j) fits.details[slot * fits.detail_width + j] = NAN;
+  const auto blank = [=](double* array, Index count) {
+    for (Index j = 0; array && j < count; ++j) array[slot * count + j] = NAN;
+  };
+  fits.step[slot] = Step::none;
+  blank(fits.coef, features);
+  blank(fits.intercept, 1);
+  blank(fits.unit_errors, features + 1);
+  blank(fits.residual_rms, 1);
+  blank(fits.target_spread, 1);
+  blank(fits.root_weight, 1);
+  blank(fits.centre, features);
+  blank(fits.centre_low, features);
+  blank(fits.centre_value, 1);
 }
 
 }  // namespace LINREG_ISA

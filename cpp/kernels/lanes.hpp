@@ -8,11 +8,19 @@
 namespace linreg {
 inline namespace LINREG_ISA {
 
-// Sums of products of [1, X - anchor, y - anchor], as the upper triangle of a c x c matrix. Two
-// unused places below the diagonal hold the number of rows and the sum of |y - anchor|, which tells
-// a constant y from one whose squares underflow.
-LINREG_INLINE constexpr Index rows_entry(Index c) { return c; }
-LINREG_INLINE constexpr Index activity_entry(Index c) { return 2 * c; }
+// What each lane knows of its rows: a view of size(c) vectors, for c = features + 2.
+struct LaneSums {
+  static LINREG_INLINE constexpr Index size(Index c) { return c * c + c + 1; }
+
+  LINREG_INLINE LaneSums(Vec* data, Index c)
+      : products(data), anchors(data + c * c), rows(anchors[c - 1]), activity(anchors[c]) {}
+
+  Vec* products;  // of [1, X - anchor, y - anchor], in the upper triangle of a c x c matrix
+  Vec* anchors;
+  Vec& rows;
+  Vec& activity;  // the sum of |y - anchor|, which tells a constant y from one that underflows
+};
+
 LINREG_INLINE constexpr Index solver_vectors(Index c) { return c * c + 9 * c; }
 
 // Calls visit with the number of features as a constant, so that loops unroll, or 0 for many.
@@ -31,9 +39,11 @@ LINREG_INLINE auto with_features(Index features, const Visit& visit) {
 
 // Writes lane i < used to slots[i]. `scratch` holds solver_vectors(features + 2).
 template <Index kFeatures>
-void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __restrict anchors,
-                 const Index* slots, Index used, const ManyFits& fits, Vec* __restrict scratch) {
+void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index used,
+                 const ManyFits& fits, Vec* __restrict scratch) {
   const Index p = kFeatures ? kFeatures : table.features, c = p + 2, m = p + 1;
+  const Vec* __restrict const sums = given.products;
+  const Vec* __restrict const anchors = given.anchors;
   Vec local[kFeatures ? solver_vectors(kFeatures + 2) : 1];
   Vec* const a = kFeatures ? local : scratch;  // centred sums, m x m, then their LDL factors
   Vec *const offset = a + m * m, *const inverse_pivot = offset + m, *const coef = inverse_pivot + m;
@@ -52,8 +62,8 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
   for (Index i = 0; i < m; ++i) {
     for (Index j = i; j < m; ++j) a[i * m + j] = centred(i, j);
   }
-  Vec activity = sums[activity_entry(c)];
-  if (!fits.intercept) {
+  Vec activity = given.activity;
+  if (!fits.has_intercept) {
     activity = activity + magnitude(centre[p]);
     for (Index i = 0; i < m; ++i) {
       const Vec total = weight * centre[i];
@@ -78,8 +88,8 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
     }
   }
 
-  Evidence<Vec> evidence{sums[rows_entry(c)], weight, {},        {},          {},
-                         diagonal[p],         raw[p], centre[p], a[p * m + p]};
+  Evidence<Vec> evidence{given.rows,  weight, {},        {},          {},
+                         diagonal[p], raw[p], centre[p], a[p * m + p]};
   for (Index i = p - 1; i >= 0; --i) {
     coef[i] = a[i * m + p];
     variance[i] = inverse_pivot[i];
@@ -104,8 +114,8 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
   sound =
       sound & evidence.rank_is_full() & evidence.coefficients_hold() & evidence.intercept_holds();
 
-  Vec details[kDetails] = {};
-  if (fits.details) {
+  Vec intercept_error{}, residual_rms{}, target_spread{}, root_weight{};
+  if (fits.unit_errors) {
     sound = sound & evidence.residuals_hold();
     Vec leverage{};
     for (Index j = 0; j < p; ++j) {
@@ -114,43 +124,47 @@ void solve_lanes(const Table& table, const Vec* __restrict sums, const Vec* __re
       leverage = multiply_add(work[j] * work[j], inverse_pivot[j], leverage);
       variance[j] = square_root(variance[j] * weight);
     }
-    details[kUnitInterceptError] = square_root(multiply_add(leverage, weight, splat(1)));
-    details[kResidualRms] = square_root(evidence.residual_squares * inverse_weight);
-    details[kTargetSpread] = square_root(diagonal[p] * inverse_weight);
-    details[kRootWeight] = square_root(weight);
-    details[kCentreValue] = centre[p];
-    if (fits.intercept) {
-      details[kCentreHi] = anchors[0];
-      details[kCentreLo] = offset[0];
-    } else {
+    Vec total_squares = diagonal[p];
+    if (!fits.has_intercept) {
       for (Index i = 0; i < p; ++i) {
         for (Index j = i; j < p; ++j) a[i * m + j] = centred(i, j) * inverse_weight;
         a[i * m + p] = anchors[i] + offset[i];
       }
-      const Mask own_constant = spans_constant(a, p, work);
-      details[kTargetSpread] =
-          select(own_constant, square_root(centred(p, p) * inverse_weight), details[kTargetSpread]);
+      total_squares = select(spans_constant(a, p, work), centred(p, p), total_squares);
     }
+    intercept_error = square_root(multiply_add(leverage, weight, splat(1)));
+    residual_rms = square_root(evidence.residual_squares * inverse_weight);
+    target_spread = square_root(total_squares * inverse_weight);
+    root_weight = square_root(weight);
   }
 
   // A member with too few rows still needs the careful path if it holds a value to refuse.
   Vec poison{};
   for (Index j = 0; j < c; ++j) poison = multiply_add(sums[j], Vec{}, poison);
+  const ManyFits out = fits;  // a copy, which the stores below cannot alias
   for (Index i = 0; i < used; ++i) {
     const Index slot = slots[i];
     const auto rows = static_cast<int64_t>(evidence.rows[i]);
-    fits.counts[slot] = rows;
-    if (rows < fits.min_rows && poison[i] == 0) {
+    out.rows[slot] = rows;
+    if (rows < out.min_rows && poison[i] == 0) {
       mark_undetermined(fits, p, slot);
       continue;
     }
-    fits.states[slot] = sound[i] ? kSolved : kPending;
-    fits.intercepts[slot] = evidence.intercept[i];
-    for (Index j = 0; j < p; ++j) fits.coef[slot * p + j] = coef[j][i];
-    if (!fits.details) continue;
-    double* out = fits.details + slot * fits.detail_width;
-    for (Index j = 0; j < p; ++j) out[j] = variance[j][i];
-    for (Index j = p; j < fits.detail_width; ++j) out[j] = details[j - p][i];
+    out.step[slot] = sound[i] ? Step::float64 : Step::pending;
+    out.intercept[slot] = evidence.intercept[i];
+    for (Index j = 0; j < p; ++j) out.coef[slot * p + j] = coef[j][i];
+    if (!out.unit_errors) continue;
+    for (Index j = 0; j < p; ++j) out.unit_errors[slot * m + j] = variance[j][i];
+    out.unit_errors[slot * m + p] = intercept_error[i];
+    out.residual_rms[slot] = residual_rms[i];
+    out.target_spread[slot] = target_spread[i];
+    out.root_weight[slot] = root_weight[i];
+    if (!out.centre) continue;
+    for (Index j = 0; j < p; ++j) {
+      out.centre[slot * p + j] = out.has_intercept ? anchors[j][i] : 0;
+      out.centre_low[slot * p + j] = out.has_intercept ? offset[j][i] : 0;
+    }
+    out.centre_value[slot] = centre[p][i];
   }
 }
 

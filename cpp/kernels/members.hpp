@@ -8,8 +8,9 @@
 namespace linreg {
 inline namespace LINREG_ISA {
 
-// Totals, their carries, and anchors.
-LINREG_INLINE constexpr Index state_vectors(Index c) { return 2 * c * c + c; }
+// The state of a group of lanes: its LaneSums, then what adding to their products rounded away.
+LINREG_INLINE constexpr Index state_vectors(Index c) { return LaneSums::size(c) + c * c; }
+LINREG_INLINE Vec* carries_of(Vec* state, Index c) { return state + LaneSums::size(c); }
 
 inline Index member_scratch(Index features, Index count) {
   const Index c = features + 2;
@@ -34,11 +35,12 @@ inline void find_anchors(const Vec* block, Index count, Index c, bool weighted, 
 template <Index kFeatures, bool kWeighted, class Reader>
 LINREG_INLINE void sum_column(Index c, Index i, const Reader& row, Vec* block, Index count,
                               Vec* __restrict state) {
-  Vec *const carries = state + c * c, *const column = block + i * kMemberBlock;
+  const LaneSums sums(state, c);
+  Vec *const carries = carries_of(state, c), *const column = block + i * kMemberBlock;
   const auto add = [&](Index entry, Vec sum) {
-    add_compensated(state[entry], carries[entry], sum);
+    add_compensated(sums.products[entry], carries[entry], sum);
   };
-  const Vec anchor = carries[c * c + i - 1];
+  const Vec anchor = sums.anchors[i - 1];
   Vec sum{}, squares{}, activity{}, products[kFeatures + 1] = {};
   for (Index r = 0; r < count; ++r) {
     const Vec value = row(r, anchor), left = kWeighted ? block[r] * value : value;
@@ -55,7 +57,7 @@ LINREG_INLINE void sum_column(Index c, Index i, const Reader& row, Vec* block, I
   }
   add(i, sum);
   add(i * c + i, squares);
-  if (i == c - 1) state[activity_entry(c)] = state[activity_entry(c)] + activity;
+  if (i == c - 1) sums.activity = sums.activity + activity;
   LINREG_UNROLL
   for (Index j = 1; j <= kFeatures; ++j) {
     if (j < i) add(j * c + i, products[j]);
@@ -86,8 +88,9 @@ void sum_block(const Table& table, const LaneGroup& group, Range range, bool low
     rows = rows + select(Vec{} < block[r], splat(1), Vec{});
   }
   if (!kWeighted) weight = rows = splat(static_cast<double>(count));
-  add_compensated(state[0], state[c * c], weight);
-  state[rows_entry(c)] = state[rows_entry(c)] + rows;
+  const LaneSums sums(state, c);
+  add_compensated(*sums.products, *carries_of(state, c), weight);
+  sums.rows = sums.rows + rows;
   LINREG_UNROLL
   for (Index i = 1; i < c; ++i) {
     // Memory would idle while this computes, so it fetches part of the group after the next.
@@ -113,7 +116,7 @@ void sum_target(const Table& table, const LaneGroup& group, Range rows, Vec* blo
   const Index c = (kFeatures ? kFeatures : table.features) + 2;
   const Column& y = table.columns[c - 2];
   const auto sum = [&](const auto& row) {
-    if (rows.begin == 0) state[2 * c * c + c - 2] = row(0);
+    if (rows.begin == 0) LaneSums(state, c).anchors[c - 2] = row(0);
     sum_column<kFeatures, false>(
         c, c - 1, [&](Index r, Vec anchor) { return row(r) - anchor; }, block,
         rows.end - rows.begin, state);
@@ -124,11 +127,11 @@ void sum_target(const Table& table, const LaneGroup& group, Range rows, Vec* blo
   });
 }
 
-inline void copy_feature_sums(Index c, const Vec* from, Vec* to) {
-  to[rows_entry(c)] = from[rows_entry(c)];
+inline void copy_feature_sums(Index c, LaneSums from, LaneSums to) {
+  to.rows = from.rows;
   for (Index i = 0; i < c - 1; ++i) {
-    for (Index j = i; j < c - 1; ++j) to[i * c + j] = from[i * c + j];
-    if (i < c - 2) to[2 * c * c + i] = from[2 * c * c + i];
+    for (Index j = i; j < c - 1; ++j) to.products[i * c + j] = from.products[i * c + j];
+    if (i < c - 2) to.anchors[i] = from.anchors[i];
   }
 }
 
@@ -162,7 +165,8 @@ void fit_members_sized(const Table& table, const Member* members, Index count, I
       const bool weighted = rows_vary_in_weight(table) || rows.end > group.shortest;
       gather_block(table, group, rows, low_parts, block);
       if (weighted) weigh_block(table, group, rows, block);
-      find_anchors(block, rows.end - begin, c, weighted, state[rows_entry(c)], state + 2 * c * c);
+      const LaneSums sums(state, c);
+      find_anchors(block, rows.end - begin, c, weighted, sums.rows, sums.anchors);
       const auto sum = weighted ? sum_block<kFeatures, true> : sum_block<kFeatures, false>;
       sum(table, group, rows, low_parts, block, state);
     }
@@ -170,10 +174,10 @@ void fit_members_sized(const Table& table, const Member* members, Index count, I
   for (Index g = 0; g < groups; ++g) {
     Index slots[kLanes];
     for (Index i = 0; i < kLanes; ++i) slots[i] = first_slot + g * kLanes + i;
-    Vec* state = states + g * state_vectors(c);
-    if (shared_x) copy_feature_sums(c, states, state);
-    solve_lanes<kFeatures>(table, state, state + 2 * c * c, slots,
-                           smaller(kLanes, count - g * kLanes), fits, solver_scratch);
+    const LaneSums sums(states + g * state_vectors(c), c);
+    if (shared_x) copy_feature_sums(c, {states, c}, sums);
+    solve_lanes<kFeatures>(table, sums, slots, smaller(kLanes, count - g * kLanes), fits,
+                           solver_scratch);
   }
 }
 

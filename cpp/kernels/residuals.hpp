@@ -93,6 +93,10 @@ void residuals_of(const Table& table, Range rows, const Twofold* all_params, boo
     pack_values(table, block, nullptr, data.hi);
     if (kLow) pack_low_parts(table, block, data.lo);
     pack_weights(table, block, data.hi);
+    Vec weight{};
+    for (Index r = 0; r < count; r += kLanes) weight = weight + load(data.hi.data + r);
+    Twofold& total_weight = all_sums[table.targets * (terms + 1)];
+    total_weight = total_weight + twofold(sum_lanes(weight));
     for (Index t = 0; t < table.targets; ++t) {
       if (columns > kColumnsWorthChecking) checkpoint();
       const Twofold* params = all_params + t * terms;

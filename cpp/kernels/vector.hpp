@@ -184,6 +184,18 @@ LINREG_INLINE double sum_lanes(Vec a) {
   return sum;
 }
 
+LINREG_INLINE bool all_lanes(Mask mask) {
+#if defined(LINREG_VECTOR_TYPES) && defined(__AVX512F__) && LINREG_LANES == 8
+  return _mm512_movepi64_mask(reinterpret_cast<__m512i>(mask)) == 0xff;
+#elif defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
+  return _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)) == 0xf;
+#else
+  bool all = true;
+  for (Index i = 0; i < kLanes; ++i) all &= mask[i] != 0;
+  return all;
+#endif
+}
+
 // out[i] += sign * sum_lanes(sums[i]) for four vectors at once.
 LINREG_INLINE void add_four_sums(const Vec* sums, double sign, double* out) {
 #if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES >= 4

@@ -13,7 +13,7 @@ namespace linreg {
 inline namespace LINREG_ISA {
 
 // One set of sums: the c rows of their matrix in whole vectors, each from its diagonal's vector on,
-// then the number of rows and the activity.
+// then a vector of two tallies: the number of rows and the activity.
 LINREG_INLINE constexpr Index sum_vectors(Index c) {
   Index vectors = 1;
   for (Index i = 0; i < c; ++i) vectors += divide_up(c, kLanes) - i / kLanes;
@@ -22,7 +22,7 @@ LINREG_INLINE constexpr Index sum_vectors(Index c) {
 
 inline Index window_scratch(Index features, Index room) {
   const Index c = features + 2;
-  return kLanes * (solver_vectors(c) + c * c + 3 * c + (room + 2) * sum_vectors(c));
+  return kLanes * (solver_vectors(c) + LaneSums::size(c) + 2 * c + (room + 2) * sum_vectors(c));
 }
 
 template <Index kFeatures>
@@ -35,8 +35,7 @@ class WindowSums {
         size_(sum_vectors(columns())),
         solver_scratch_(scratch),
         staged_(scratch + solver_vectors(columns())),
-        staged_anchors_(staged_ + columns() * columns()),
-        anchors_(staged_anchors_ + columns()),
+        anchors_(staged_ + LaneSums::size(columns())),
         row_(anchors_ + columns()),
         running_(row_ + columns()),
         carries_(running_ + size_),
@@ -104,6 +103,7 @@ class WindowSums {
   LINREG_INLINE void submit(Index start, Index slot) {
     const Index c = columns(), vectors = divide_up(c, kLanes), lane = waiting_;
     const Vec* suffix = suffixes_ + (start - first_) * size();
+    const LaneSums staged(staged_, c);
     const auto stage = [=](Vec* to, double value) { reinterpret_cast<double*>(to)[lane] = value; };
     Index at = 0;
     LINREG_UNROLL
@@ -114,21 +114,20 @@ class WindowSums {
         LINREG_UNROLL
         for (Index l = 0; l < kLanes; ++l) {
           const Index j = v * kLanes + l;
-          if (j >= i && j < c) stage(staged_ + i * c + j, sum[l]);
+          if (j >= i && j < c) stage(staged.products + i * c + j, sum[l]);
         }
       }
-      if (i > 0) stage(staged_anchors_ + i - 1, anchors_[i / kLanes][i % kLanes]);
+      if (i > 0) stage(staged.anchors + i - 1, anchors_[i / kLanes][i % kLanes]);
     }
     const Vec tallies = suffix[at] + running_[at];
-    stage(staged_ + rows_entry(c), tallies[0]);
-    stage(staged_ + activity_entry(c), tallies[1]);
+    stage(&staged.rows, tallies[0]);
+    stage(&staged.activity, tallies[1]);
     slots_[waiting_++] = slot;
     if (waiting_ == kLanes) flush();
   }
 
   void flush() {
-    solve_lanes<kFeatures>(table_, staged_, staged_anchors_, slots_, waiting_, fits_,
-                           solver_scratch_);
+    solve_lanes<kFeatures>(table_, {staged_, columns()}, slots_, waiting_, fits_, solver_scratch_);
     waiting_ = 0;
   }
 
@@ -149,7 +148,7 @@ class WindowSums {
   const ManyFits& fits_;
   const bool low_parts_;
   const Index size_;
-  Vec *const solver_scratch_, *const staged_, *const staged_anchors_, *const anchors_, *const row_;
+  Vec *const solver_scratch_, *const staged_, *const anchors_, *const row_;
   Vec *const running_, *const carries_, *const suffixes_;
   Index first_ = 0, waiting_ = 0;
   Index slots_[kLanes] = {};
@@ -176,7 +175,7 @@ bool fit_windows_sized(const Table& table, const Windows& windows, Index first_s
       searched = row + 1;
       if (pivot < earliest) {
         pivot = -1;
-        fits.counts[source_row(table, row)] = 0;
+        fits.rows[source_row(table, row)] = 0;
         mark_undetermined(fits, table.features, source_row(table, row));
         continue;
       }

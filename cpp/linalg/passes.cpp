@@ -173,7 +173,7 @@ bool scan_pass(const Table& table, Extent* extents) {
 }
 
 void residual_pass(const Table& table, const Twofold* params, bool gradient, Twofold* sums) {
-  const Index size = table.targets * (table.features + 2);
+  const Index size = residual_sums_size(table);
   Chunks(table, (has_low_parts(table) ? 2 : 1) * (width(table) + 1) + 2, 12 * size)
       .reduce(
           size, sums,

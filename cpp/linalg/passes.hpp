@@ -12,6 +12,9 @@ Index gram_pass(const Table& table, const double* shift, double* sums);
 Index precise_gram_pass(const Table& table, const double* shift, const double* scale,
                         Twofold* sums);
 bool scan_pass(const Table& table, Extent* extents);
+inline Index residual_sums_size(const Table& table) {
+  return table.targets * (table.features + 2) + 1;
+}
 void residual_pass(const Table& table, const Twofold* params, bool gradient, Twofold* sums);
 bool project_pass(const Table& table, const double* shift, const double* matrix,
                   const double* offsets, Index count, double* out);

@@ -24,11 +24,11 @@ PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha
       unit_(size_ * stride_),
       pivots_(size_),
       remainders_(stride_),
-      work_(size_) {
+      work_(size_),
+      multiples_(size_) {
   for (Index j = 0; j < size_; ++j) {
     const double square = summary.square(j).hi;
-    const int alpha_exponent =
-        -static_cast<int>(summary.weight_exponent() + 2 * summary.exponent(j));
+    const int alpha_exponent = -summary.weight_exponent - 2 * summary.exponent[j];
     int size = square > 0 ? std::ilogb(square) : 0;
     if (alpha > 0) {
       const int alpha_size = std::ilogb(alpha) + alpha_exponent;
@@ -41,8 +41,8 @@ PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha
     double noise = kResolution * norm, threshold = noise;
     if (alpha == 0) {
       const double mean = summary.mean(j).hi;
-      const double uncentred = std::sqrt(square + summary.weight().hi * mean * mean);
-      const double precision = std::min(summary.precision(j), most_rounding);
+      const double uncentred = std::sqrt(square + summary.weight.hi * mean * mean);
+      const double precision = std::min(summary.precision[j], most_rounding);
       noise = std::max(noise, precision * times_power(uncentred, -exponent));
       threshold = std::max(noise, kRankTolerance * norm);
     }
@@ -91,8 +91,8 @@ bool PivotedFactor::next_pivot(Index& candidates) {
     double noise = columns_[best].noise;
     for (Index i = rank_ - 1; i >= 0; --i) {
       double multiple = unit_row(i)[best].hi;
-      for (Index l = i + 1; l < rank_; ++l) multiple -= unit_row(i)[l].hi * work_[l].hi;
-      work_[i].hi = multiple;
+      for (Index l = i + 1; l < rank_; ++l) multiple -= unit_row(i)[l].hi * multiples_[l];
+      multiples_[i] = multiple;
       noise += std::fabs(multiple) * columns_[i].noise;
     }
     if (remainders_[best].hi > noise * noise) {

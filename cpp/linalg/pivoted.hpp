@@ -56,6 +56,7 @@ class PivotedFactor {
   Index size_, first_target_, stride_, rank_ = 0;
   Buffer<Feature, 16> columns_;
   Buffer<Twofold> unit_, pivots_, remainders_, work_;
+  Buffer<double> multiples_;
 };
 
 }  // namespace linreg

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "runtime/index.hpp"
 
@@ -22,6 +23,15 @@ inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std
   madvise(static_cast<char*>(start) + skipped, bytes - skipped, MADV_HUGEPAGE);
 #endif
 }
+
+// A std::vector of zeros, with signed sizes and indices.
+template <class T>
+class Vector : public std::vector<T> {
+ public:
+  explicit Vector(Index size) : std::vector<T>(static_cast<std::size_t>(size)) {}
+  T& operator[](Index i) { return this->data()[i]; }
+  const T& operator[](Index i) const { return this->data()[i]; }
+};
 
 // Uninitialised work space, aligned for any vector type. Small sizes live on the stack, so a tiny
 // fit never calls the allocator.

@@ -29,10 +29,10 @@ FactoredSummary::FactoredSummary(const Summary& summary, const Model& model, Ran
   }
   null_space_.factor();
   if (!penalizes_intercept_) return;
-  const int to_weights = -static_cast<int>(summary.weight_exponent());
+  const int to_weights = -summary.weight_exponent;
   const Twofold alpha =
       twofold(std::min(times_power(model.alpha(targets.begin), to_weights), 1e250));
-  shrinkage_ = summary.weight() / (summary.weight() + alpha);
+  shrinkage_ = summary.weight / (summary.weight + alpha);
   row_weight_ = alpha * shrinkage_;
   std::copy_n(means_.data(), rank(), direction_.data());
   factor_.solve(direction_.data());
@@ -40,8 +40,7 @@ FactoredSummary::FactoredSummary(const Summary& summary, const Model& model, Ran
 
 // The power of two that converts a column from the factor's units to the caller's.
 int FactoredSummary::unit_of(Index position) const {
-  return static_cast<int>(summary_.exponent(factor_.feature_at(position))) +
-         factor_.exponent(position);
+  return summary_.exponent[factor_.feature_at(position)] + factor_.exponent(position);
 }
 
 const Twofold* FactoredSummary::multiples_of(Index position) const {
@@ -86,7 +85,7 @@ void FactoredSummary::shorten(Twofold* slopes) const {
   }
 }
 
-void FactoredSummary::solve(Index target, const Solution& out, Twofold* params) const {
+void FactoredSummary::solve(Index target, Solution& out, Twofold* params) const {
   const Index p = summary_.features, position = p + target - targets_.begin;
   Buffer<Twofold> slopes(p, Twofold{});
   factor_.regress(position, slopes.data());
@@ -98,7 +97,7 @@ void FactoredSummary::solve(Index target, const Solution& out, Twofold* params) 
     const Twofold gap = intercept / (twofold(1) + row_weight_ * leverage), step = row_weight_ * gap;
     for (Index i = 0; i < rank(); ++i) slopes[i] = slopes[i] + step * direction_[i];
     intercept = gap * shrinkage_;
-    miss = step / summary_.weight();
+    miss = step / summary_.weight;
     squares = squares + step * (step * leverage + miss);
   }
   for (Index i = 0; i < rank(); ++i) {
@@ -109,10 +108,10 @@ void FactoredSummary::solve(Index target, const Solution& out, Twofold* params) 
     const Twofold before = at_centre(slopes.data(), rank());
     shorten(slopes.data());
     intercept = intercept + (before - at_centre(slopes.data(), p));
-    squares = residual_squares(target, slopes.data()) + summary_.weight() * miss * miss;
+    squares = residual_squares(target, slopes.data()) + summary_.weight * miss * miss;
   }
 
-  const int unit = static_cast<int>(summary_.exponent(p + target));
+  const int unit = summary_.exponent[p + target];
   double terms = summary_.square(p + target).hi;
   for (Index i = 0; i < p; ++i) {
     const Twofold coef = times_power(slopes[i], unit - unit_of(i));
@@ -121,10 +120,10 @@ void FactoredSummary::solve(Index target, const Solution& out, Twofold* params) 
     terms += slopes[i].hi * slopes[i].hi;
   }
   if (params) params[target * (p + 1)] = times_power(intercept, unit);
-  out.intercept(target) = times_power(intercept.hi, unit);
+  out.intercept[target] = times_power(intercept.hi, unit);
   out.set_centre(p + target, times_power(summary_.mean(p + target) - miss, unit));
   // Anything smaller is the rounding of the sums, on an exact fit.
-  out.residual_rms(target) = squares.hi > 1e-30 * terms ? summary_.root_mean(squares.hi, unit) : 0;
+  out.residual_rms[target] = squares.hi > 1e-30 * terms ? summary_.root_mean(squares.hi, unit) : 0;
 }
 
 // A dependent column is multiples of the pivots plus a constant. Unless that is 0, to within the
@@ -138,23 +137,23 @@ bool FactoredSummary::moves_intercept(Index position) const {
     terms += std::fabs(multiples[i].hi * means_[i].hi);
   }
   const double rounding = summary_.root_mean(1, 0) * factor_.noise(position, multiples);
-  const double error = factor_.misfit(position) / std::sqrt(summary_.rows()) * distance;
+  const double error =
+      factor_.misfit(position) / std::sqrt(static_cast<double>(summary_.rows)) * distance;
   return std::fabs(constant) > 4 * (rounding + error) + 1e-28 * terms;
 }
 
-void FactoredSummary::describe(const Solution& out) const {
+void FactoredSummary::describe(Solution& out) const {
   const Index p = summary_.features;
-  out.rank() = static_cast<double>(rank());
-  out.set_status(rank() < p ? Status::dependent : Status::solved);
+  out.rank = rank();
   std::fill_n(out.factor_row(0), p * p, 0.0);
-  for (Index i = 0; i < p; ++i) out.feature_at(i) = static_cast<double>(factor_.feature_at(i));
+  for (Index i = 0; i < p; ++i) out.order[i] = factor_.feature_at(i);
   for (Index i = 0; i < rank(); ++i) {
     const double root = summary_.root_mean(factor_.pivot(i).hi, 0);
     for (Index j = i; j < rank(); ++j) {
       const double entry = j == i ? root : root * factor_.unit_row(i)[j].hi;
       out.factor_row(i)[j] = times_power(entry, unit_of(j));
     }
-    out.tolerance(i) = 0;
+    out.tolerance[i] = 0;
   }
   bool loose = false;
   for (Index j = rank(); j < p; ++j) {
@@ -162,10 +161,10 @@ void FactoredSummary::describe(const Solution& out) const {
       out.factor_row(i)[j] = times_power(multiples_of(j)[i].hi, unit_of(j) - unit_of(i));
     }
     const double tolerance = std::max(factor_.noise(j, multiples_of(j)), factor_.threshold(j));
-    out.tolerance(j) = summary_.root_mean(tolerance * tolerance, unit_of(j));
+    out.tolerance[j] = summary_.root_mean(tolerance * tolerance, unit_of(j));
     loose |= moves_intercept(j);
   }
-  out.loose_intercept() = loose;
+  out.loose_intercept = loose;
 }
 
 }  // namespace linreg

@@ -17,10 +17,10 @@ class FactoredSummary {
 
   // Writes a target's solution of least norm, and its residuals' size. `params`, if given, receives
   // the intercept and slopes before they are rounded, in the target's row.
-  void solve(Index target, const Solution& out, Twofold* params) const;
+  void solve(Index target, Solution& out, Twofold* params) const;
 
   // Writes the rank, the factor and the dependencies.
-  void describe(const Solution& out) const;
+  void describe(Solution& out) const;
 
  private:
   int unit_of(Index position) const;

@@ -6,10 +6,10 @@
 
 namespace linreg {
 
-// With dependent columns, the solution is that of least norm and the status says so.
-void fit(const Table& table, const Model& model, const Solution& out);
+// With dependent columns, the solution is that of least norm. False on a value to refuse.
+bool fit(const Table& table, const Model& model, Solution& out);
 
 // Summarises rows for a later solve or merge. False on a value to refuse.
-bool summarize(const Table& table, bool intercept, const Summary& out);
+bool summarize(const Table& table, bool intercept, Summary& out);
 
 }  // namespace linreg

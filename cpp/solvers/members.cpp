@@ -41,10 +41,8 @@ bool fit_alone(const Table& table, const Member& member, const ManyFits& fits, I
   if (table.weights)
     own.weights = &(columns[width(table)] = moved(*table.weights, member.weight_offset));
 
-  Buffer<double, 512> storage(Solution::size(table.features, 1));
-  const Solution solution(storage.data(), table.features, 1);
-  fit(own, Model{fits.intercept, false, &fits.alpha}, solution);
-  if (solution.status() == Status::refused) return false;
+  Solution solution(table.features, 1);
+  if (!fit(own, Model{fits.has_intercept, false, &fits.alpha}, solution)) return false;
   store_member(solution, fits, slot);
   return true;
 }
@@ -58,7 +56,7 @@ bool fit_strip(const Table& table, const Member* members, Range slots, bool in_l
     kernels().fit_members(table, members, count, slots.begin, fits, scratch.data());
   }
   for (Index i = 0; i < count; ++i) {
-    if (in_lanes && fits.states[slots.begin + i] != kPending) continue;
+    if (in_lanes && fits.step[slots.begin + i] != Step::pending) continue;
     if (!fit_alone(table, members[i], fits, slots.begin + i)) return false;
   }
   return true;
@@ -143,42 +141,23 @@ bool fit_groups(const Table& table, const Index* bounds, Index groups, const Man
 
 void store_member(const Solution& solution, const ManyFits& fits, Index slot) {
   const Index p = solution.features;
-  fits.counts[slot] = static_cast<int64_t>(solution.rows());
-  if (solution.status() != Status::solved || fits.counts[slot] < fits.min_rows) {
+  fits.rows[slot] = solution.rows;
+  if (solution.rows < larger(fits.min_rows, 1) || solution.rank < p) {
     return mark_undetermined(fits, p, slot);
   }
-  fits.states[slot] = kSolved;
-  fits.intercepts[slot] = solution.intercept(0);
-  std::copy_n(solution.coef(0), p, fits.coef + slot * p);
-  if (!fits.details) return;
-
-  // The norm of inverse(R') v, where v starts at position `first`. Columns may be in any units, so
-  // no two sizes are multiplied.
-  Buffer<double> work(p);
-  const auto whitened_norm = [&](Index first, double norm, const auto& v) {
-    for (Index j = first; j < p; ++j) work[j] = v(j) / solution.factor_row(j)[j];
-    for (Index i = first; i < p; ++i) {
-      const double* row = solution.factor_row(i);
-      for (Index j = i + 1; j < p; ++j) work[j] -= work[i] * (row[j] / solution.factor_row(j)[j]);
-      norm = std::hypot(norm, work[i]);
-    }
-    return norm;
-  };
-  const auto feature_at = [&](Index i) { return static_cast<Index>(solution.feature_at(i)); };
-  double* out = fits.details + slot * fits.detail_width;
-  for (Index i = 0; i < p; ++i) {
-    out[feature_at(i)] = whitened_norm(i, 0, [&](Index j) { return j == i ? 1.0 : 0.0; });
-  }
-  double details[kDetails];
-  details[kUnitInterceptError] =
-      whitened_norm(0, 1, [&](Index j) { return solution.centre(feature_at(j)).hi; });
-  details[kResidualRms] = solution.residual_rms(0);
-  details[kTargetSpread] = solution.spread(p);
-  details[kRootWeight] = solution.root_weight();
-  details[kCentreHi] = solution.centre(0).hi;
-  details[kCentreLo] = solution.centre(0).lo;
-  details[kCentreValue] = solution.centre(p).hi;
-  std::copy_n(details, fits.detail_width - p, out + p);
+  fits.step[slot] = solution.step;
+  fits.intercept[slot] = *solution.intercept;
+  std::copy_n(solution.coefs, p, fits.coef + slot * p);
+  if (!fits.unit_errors) return;
+  unit_errors(p, p, solution.order, solution.factor, solution.centre_high,
+              fits.unit_errors + slot * (p + 1));
+  fits.residual_rms[slot] = *solution.residual_rms;
+  fits.target_spread[slot] = solution.spread[p];
+  fits.root_weight[slot] = solution.root_weight;
+  if (!fits.centre) return;
+  std::copy_n(solution.centre_high, p, fits.centre + slot * p);
+  std::copy_n(solution.centre_low, p, fits.centre_low + slot * p);
+  fits.centre_value[slot] = solution.centre_high[p];
 }
 
 }  // namespace linreg

@@ -14,15 +14,16 @@ namespace {
 constexpr double kMostFreeRatio = 30;
 
 // The F test of a merged fit against the full one, given the root mean square of their residuals.
-bool merging_is_free(double merged, double full, double spread, Index merges, double freedom) {
+bool merging_is_free(double merged, double full, double spread, Index merges, Index freedom) {
   if (freedom <= 0 || merged <= 1e-14 * spread) return true;
   const double growth = (merged / full) * (merged / full) - 1;
-  return growth * freedom < kMostFreeRatio * static_cast<double>(larger(merges, 1));
+  return growth * static_cast<double>(freedom) <
+         kMostFreeRatio * static_cast<double>(larger(merges, 1));
 }
 
 bool has_coarse_rounding(const Summary& summary) {
   for (Index j = 0; j < summary.features; ++j) {
-    if (summary.precision(j) > DBL_EPSILON) return true;
+    if (summary.precision[j] > DBL_EPSILON) return true;
   }
   return false;
 }
@@ -30,7 +31,7 @@ bool has_coarse_rounding(const Summary& summary) {
 // Solves targets that share an alpha. Each takes the factor that merges columns within their
 // rounding, unless that loses signal. Returns whether any did take it.
 bool solve_targets(const Summary& summary, const Model& model, Range targets, bool describe,
-                   const Solution& out, Twofold* params) {
+                   Solution& out, Twofold* params) {
   const FactoredSummary merged(summary, model, targets, HUGE_VAL);
   std::optional<FactoredSummary> full;
   if (merged.rank() < summary.features && model.alpha(targets.begin) == 0 &&
@@ -40,15 +41,14 @@ bool solve_targets(const Summary& summary, const Model& model, Range targets, bo
   bool any_merged = false;
   for (Index t = targets.begin; t < targets.end; ++t) {
     if (full) full->solve(t, out, params);
-    const double least = full ? out.residual_rms(t) : 0;
+    const double least = full ? out.residual_rms[t] : 0;
     merged.solve(t, out, params);
     const bool merges =
-        !full ||
-        merging_is_free(out.residual_rms(t), least, out.spread(summary.features + t),
-                        full->rank() - merged.rank(),
-                        summary.rows() - static_cast<double>(full->rank() + model.intercept));
+        !full || merging_is_free(out.residual_rms[t], least, out.spread[summary.features + t],
+                                 full->rank() - merged.rank(),
+                                 summary.rows - full->rank() - model.intercept);
     if (!merges) full->solve(t, out, params);
-    out.unmerged(t) = !merges;
+    out.unmerged[t] = !merges;
     any_merged |= merges;
   }
   if (describe) (any_merged ? merged : *full).describe(out);
@@ -56,13 +56,12 @@ bool solve_targets(const Summary& summary, const Model& model, Range targets, bo
 }
 
 // The summary's products are about the point that the fit passes through.
-void solve_about_centre(const Summary& summary, const Model& model, const Solution& out,
+void solve_about_centre(const Summary& summary, const Model& model, Solution& out,
                         Twofold* params) {
-  out.root_weight() =
-      times_power(std::sqrt(summary.weight().hi), static_cast<int>(summary.weight_exponent()) / 2);
+  out.root_weight = times_power(std::sqrt(summary.weight.hi), summary.weight_exponent / 2);
   for (Index j = 0; j < summary.width; ++j) {
-    out.set_centre(j, times_power(summary.mean(j), static_cast<int>(summary.exponent(j))));
-    out.spread(j) = summary.spread(j);
+    out.set_centre(j, times_power(summary.mean(j), summary.exponent[j]));
+    out.spread[j] = summary.spread(j);
   }
   const double least_alpha = model.least_alpha(summary.targets);
   bool described = false;
@@ -75,25 +74,27 @@ void solve_about_centre(const Summary& summary, const Model& model, const Soluti
 
 }  // namespace
 
-void solve_precisely(const Summary& summary, const Model& model, const Solution& out,
-                     Twofold* params) {
-  out.rows() = summary.rows();
-  out.own_constant() = false;
-  if (summary.rows() == 0) return out.set_status(Status::no_rows);
+void solve_precisely(const Summary& summary, const Model& model, Solution& out, Twofold* params) {
+  out.rows = summary.rows;
+  out.own_constant = false;
+  out.has_intercept = model.intercept;
+  out.step = summary.rows == 0               ? Step::none
+             : summary.error < kFloat64Error ? Step::double_double
+                                             : Step::float64;
+  if (summary.rows == 0) return;
   if (model.intercept) return solve_about_centre(summary, model, out, params);
 
-  Buffer<double, 512> storage(Summary::size(summary.features, summary.targets));
-  const Summary uncentred(storage.data(), summary.features, summary.targets);
-  uncentred.assign_about_origin(summary);
+  Summary uncentred = summary;
+  uncentred.move_to_origin();
   solve_about_centre(uncentred, model, out, params);
   if (!holds_constant(
           summary.features,
-          [&](Index i, Index j) { return summary.products(i)[j].hi / summary.weight().hi; },
+          [&](Index i, Index j) { return summary.products(i)[j].hi / summary.weight.hi; },
           [&](Index j) { return summary.mean(j).hi; })) {
     return;
   }
-  out.own_constant() = true;
-  for (Index j = summary.features; j < summary.width; ++j) out.spread(j) = summary.spread(j);
+  out.own_constant = true;
+  for (Index j = summary.features; j < summary.width; ++j) out.spread[j] = summary.spread(j);
 }
 
 }  // namespace linreg

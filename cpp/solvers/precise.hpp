@@ -7,7 +7,7 @@ namespace linreg {
 
 // Step 3: solves a summary in double-double. `params`, if given, receives each target's intercept
 // and slopes before they are rounded.
-void solve_precisely(const Summary& summary, const Model& model, const Solution& out,
+void solve_precisely(const Summary& summary, const Model& model, Solution& out,
                      Twofold* params = nullptr);
 
 }  // namespace linreg

@@ -37,16 +37,17 @@ Stretch next_stretch(const Table& table, const Windows& windows, Index start, In
 // The windows that float64 left pending, by the same suffixes and prefixes in double-double.
 void fit_pending(const Table& table, const Windows& windows, const Stretch& stretch,
                  const ManyFits& fits) {
-  const auto pending = [&](Index row) { return fits.states[source_row(table, row)] == kPending; };
+  const auto pending = [&](Index row) {
+    return fits.step[source_row(table, row)] == Step::pending;
+  };
   Index row = stretch.rows.begin;
   while (row < stretch.rows.end && !pending(row)) ++row;
   if (row == stretch.rows.end) return;
 
-  const Index p = table.features, size = Summary::size(p, 1);
-  Buffer<double> storage((stretch.room + 3) * size), result(Solution::size(p, 1));
-  const auto summary = [&](Index i) { return Summary(storage.data() + i * size, p, 1); };
-  const Summary single = summary(0), running = summary(1), window = summary(2);
-  const Solution solution(result.data(), p, 1);
+  Summary single(table.features, 1), running = single, window = single;
+  std::vector<Summary> stored(static_cast<std::size_t>(stretch.room), single);
+  Summary* const suffixes = stored.data();
+  Solution solution(table.features, 1);
   const auto add = [&](Index position) {
     if (position % 16 == 0) checkpoint();
     const double weight = checked_weight(table, source_row(table, position));
@@ -65,16 +66,14 @@ void fit_pending(const Table& table, const Windows& windows, const Stretch& stre
       running.clear();
       for (Index i = pivot; i >= first; --i) {
         add(i);
-        if (i - first < stretch.room) summary(3 + i - first).assign(running);
+        if (i - first < stretch.room) suffixes[i - first] = running;
       }
       running.clear();
     }
     while (added < row) add(++added);
-    // Merging may rescale its argument. A huge row in this suffix must not coarsen later windows.
-    window.assign(summary(3 + start - first));
-    single.assign(running);
-    window.merge(single);
-    solve_precisely(window, Model{fits.intercept, false, &fits.alpha}, solution);
+    window = suffixes[start - first];
+    window.merge(running);
+    solve_precisely(window, Model{fits.has_intercept, false, &fits.alpha}, solution);
     store_member(solution, fits, source_row(table, row));
   }
 }

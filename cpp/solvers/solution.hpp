@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 
 #include "kernels/kernels.hpp"
 
@@ -26,59 +27,39 @@ struct Model {
   }
 };
 
-enum class Status { solved, dependent, no_rows, refused };
-
-// A view of a flat array of doubles, laid out as linreg_fast/_records.py describes.
+// linreg_fast._core.types.Solution documents these fields. The arrays are uninitialised until a
+// solver has found rows.
 class Solution {
  public:
-  static Index size(Index features, Index targets) {
-    return 6 + (features + 6) * targets + features * (features + 5);
-  }
-
-  Solution(double* data, Index features, Index targets)
-      : features(features), targets(targets), data_(data) {}
-
-  Status status() const { return static_cast<Status>(static_cast<int>(data_[0])); }
-  void set_status(Status status) const { data_[0] = static_cast<int>(status); }
-  double& rows() const { return data_[1]; }
-  double& root_weight() const { return data_[2]; }
-  double& rank() const { return data_[3]; }
-  double* coef(Index target) const { return data_ + 4 + target * features; }
-  double& intercept(Index target) const { return coef(targets)[target]; }
-  double& residual_rms(Index target) const { return coef(targets)[targets + target]; }
-
-  // Per column of [X, y]. A target's centre is the fitted value at the features' centre.
-  Twofold centre(Index j) const { return {per_column(0)[j], per_column(1)[j]}; }
-  void set_centre(Index j, Twofold centre) const {
-    per_column(0)[j] = centre.hi;
-    per_column(1)[j] = centre.lo;
-  }
-  double& spread(Index j) const { return per_column(2)[j]; }
-
-  // R'R = (centred X'WX + alpha) / weight, with columns in pivot order. Past the rank, a column
-  // holds the multiples of the pivot columns that make up that dependent one.
-  double& feature_at(Index position) const { return per_column(3)[position]; }
-  double* factor_row(Index i) const { return per_column(3) + (i + 1) * features; }
-  // How far a row may lie from the dependence of the column at this position.
-  double& tolerance(Index position) const { return factor_row(features)[position]; }
-
-  // Whether a target kept columns apart that are dependent within their rounding. The factor is
-  // that of the least alpha, and keeps them apart only if all targets of that alpha do.
-  double& unmerged(Index target) const { return factor_row(features + 1)[target]; }
-  // Whether a dependence leaves the intercept undetermined.
-  double& loose_intercept() const { return factor_row(features + 1)[targets]; }
-  // Whether the features span a constant, in a fit without an intercept. The targets' spreads are
-  // then about their means.
-  double& own_constant() const { return factor_row(features + 1)[targets + 1]; }
+  Solution(Index features, Index targets);
 
   const Index features, targets;
+  Step step = Step::none;
+  Index rows = 0, rank = 0;
+  double root_weight = NAN;
+  bool has_intercept = true, loose_intercept = false, own_constant = false;
+  double *coefs, *intercept, *residual_rms;
+  // Per column of [X, y]. A target's centre is the fitted value at the features' centre.
+  double *centre_high, *centre_low, *spread;
+  double *factor, *tolerance;
+  int64_t* order;
+  bool* unmerged;
 
- private:
-  double* per_column(Index which) const {
-    return coef(targets) + 2 * targets + which * (features + targets);
+  double* coef(Index target) { return coefs + target * features; }
+  double* factor_row(Index i) { return factor + i * features; }
+  Twofold centre(Index j) const { return {centre_high[j], centre_low[j]}; }
+  void set_centre(Index j, Twofold centre) {
+    centre_high[j] = centre.hi;
+    centre_low[j] = centre.lo;
   }
 
-  double* data_;
+ private:
+  std::unique_ptr<char[]> storage_;  // one allocation for all the arrays
 };
+
+// The standard errors of the slopes and, last, of the intercept, per unit of scatter. The arguments
+// are a solution's fields. Dependent columns get NaN.
+void unit_errors(Index features, Index rank, const int64_t* order, const double* factor,
+                 const double* centre, double* out);
 
 }  // namespace linreg

@@ -10,9 +10,8 @@ namespace linreg::tests {
 namespace {
 
 void check_fit(const Table& table, double tolerance) {
-  std::vector<double> record = fitted(table);
-  const Solution solution(record.data(), table.features, table.targets);
-  EXPECT(solution.status() == Status::solved);
+  Solution solution = fitted(table);
+  EXPECT(solution.rank == table.features);
   for (Index t = 0; t < table.targets; ++t) {
     EXPECT(solves(table, {0, table.rows}, t, solution.coef(t), tolerance));
   }
@@ -84,26 +83,25 @@ void test_projection() {
 
 void test_merged_summaries_and_dependence() {
   Sample<double> sample(600, 3, 1, Layout::by_column, 1e3);
-  std::vector<double> first(static_cast<std::size_t>(Summary::size(3, 1))),
-      second = first, record = fitted(sample.table);
+  Summary first(3, 1), second(3, 1);
   std::vector<Index> order(600);
   for (Index i = 0; i < 600; ++i) order.data()[i] = i * 7 % 600;
   Table part = sample.table;
   part.order = order.data();
   part.rows = 1;
-  EXPECT(summarize(part, true, {first.data(), 3, 1}));
+  EXPECT(summarize(part, true, first));
   part.order += 1;
   part.rows = 599;
-  EXPECT(summarize(part, true, {second.data(), 3, 1}));
-  Summary(first.data(), 3, 1).merge({second.data(), 3, 1});
-  const Solution solution(record.data(), 3, 1);
-  solve_precisely({first.data(), 3, 1}, {}, solution);
+  EXPECT(summarize(part, true, second));
+  first.merge(second);
+  Solution solution(3, 1);
+  solve_precisely(first, {}, solution);
   EXPECT(solves(sample.table, {0, 600}, 0, solution.coef(0), 1e-12));
 
   sample.columns[2] = sample.columns[0];
-  EXPECT(Solution(fitted(sample.table).data(), 3, 1).status() == Status::dependent);
+  EXPECT(fitted(sample.table).rank == 2);
   sample.values[599] = NAN;
-  EXPECT(Solution(fitted(sample.table).data(), 3, 1).status() == Status::refused);
+  EXPECT(!fit(sample.table, {}, solution));
 }
 
 // Copies share their slope equally, and a constant column stands in for the intercept.
@@ -113,26 +111,58 @@ void test_least_norm_and_own_constant() {
     std::fill_n(sample.values.data(), 200, 3.0f);
     sample.columns[2] = sample.columns[4] = sample.columns[1];
     for (Column& column : sample.columns) column.epsilon = FLT_EPSILON;
-    std::vector<double> centred = fitted(sample.table), uncentred = centred;
-    const Solution with(centred.data(), features, 1), without(uncentred.data(), features, 1);
-    fit(sample.table, {false}, without);
-    EXPECT(with.loose_intercept() && !with.own_constant() && without.own_constant());
-    EXPECT(with.rank() + 1 == without.rank() && with.coef(0)[0] == 0);
-    EXPECT(std::fabs(3 * without.coef(0)[0] / with.intercept(0) - 1) < 1e-12);
+    Solution with = fitted(sample.table), without = fitted(sample.table, {false});
+    EXPECT(with.loose_intercept && !with.own_constant && without.own_constant);
+    EXPECT(with.rank + 1 == without.rank && with.coef(0)[0] == 0);
+    EXPECT(std::fabs(3 * without.coef(0)[0] / *with.intercept - 1) < 1e-12);
     for (Index j : {1, 2, 4}) EXPECT(std::fabs(without.coef(0)[j] / with.coef(0)[1] - 1) < 1e-12);
+  }
+}
+
+// Past 64 columns the inverse is formed in parts. R = 2 (I - S) for the shift S, so its inverse has
+// 1/2 throughout the upper triangle.
+void test_unit_errors() {
+  for (Index p : {1, 5, 64, 150}) {
+    Vector<double> factor(p * p), centre(p), errors(p + 1);
+    Vector<int64_t> order(p);
+    for (Index i = 0; i < p; ++i) {
+      order[i] = p - 1 - i;
+      factor[i * p + i] = 2;
+      if (i + 1 < p) factor[i * p + i + 1] = -2;
+    }
+    centre[p - 1] = 2;
+    unit_errors(p, p, order.data(), factor.data(), centre.data(), errors.data());
+    for (Index j = 0; j < p; ++j) EXPECT(errors[j] == std::sqrt(static_cast<double>(j + 1)) / 2);
+    EXPECT(errors[p] == std::sqrt(static_cast<double>(p + 1)));
+  }
+}
+
+// Lanes take several steps at once, and must visit the iterates of single steps.
+void test_descent_in_lanes() {
+  const double hessian[] = {3, 1, 1, 2}, linear[] = {1, 5}, ones[] = {1, 1}, zeros[] = {0, 0};
+  for (bool sequential : {false, true}) {
+    const Descent descent{hessian, linear, ones, zeros, 2, 0.01, 0, 1e-3, 1e9, sequential};
+    double together[] = {7, -7}, apart[] = {7, -7};
+    std::vector<double> history;
+    const Index steps = descend(descent, together, 5000, &history).steps;
+    for (Index step = 0; step < steps; ++step) {
+      EXPECT((descend(descent, apart, 1, nullptr).norm < 1e-3) == (step + 1 == steps));
+      EXPECT(std::fabs(apart[1] - history.data()[2 * step + 1]) < 1e-13);
+    }
   }
 }
 
 void test_descent() {
   for (Index size : {1, 2, 4, 5, 37}) {
     const auto n = static_cast<std::size_t>(size);
-    std::vector<double> hessian(n * n, 0.01), pull(n, 0.99 + 0.01 * static_cast<double>(size)),
+    std::vector<double> hessian(n * n, 0.01), linear(n, 0.99 + 0.01 * static_cast<double>(size)),
         ones(n, 1), zeros(n);
     for (std::size_t j = 0; j < n; ++j) hessian[j * n + j] = 1;
     for (int kind = 0; kind < 3; ++kind) {
       std::vector<double> params(n), history;
-      const Descent descent{hessian.data(),      pull.data(), ones.data(), zeros.data(), size, 0.5,
-                            kind == 2 ? 0.1 : 0, 1e-12,       1e9,         kind == 1};
+      const Descent descent{
+          hessian.data(),      linear.data(), ones.data(), zeros.data(), size, 0.5,
+          kind == 2 ? 0.1 : 0, 1e-12,         1e9,         kind == 1};
       const DescentOutcome outcome = descend(descent, params.data(), 1000, &history);
       EXPECT(outcome.norm < 1e-12 && std::fabs(params[0] - 1) < 1e-11 &&
              history.back() == params.back());
@@ -141,11 +171,15 @@ void test_descent() {
 }
 
 void test_same_bits_on_any_thread_count() {
-  for (double collinearity : {0.0, 100.0, 1e5}) {
+  for (auto [collinearity, step] :
+       {std::pair{0.0, Step::float64}, {100.0, Step::refined}, {1e5, Step::double_double}}) {
     const Sample<double> sample(30011, 5, 1, Layout::by_row, collinearity);
-    const std::vector<double> threaded = fitted(sample.table);
-    const Call alone(1);
-    EXPECT(fitted(sample.table) == threaded);
+    const Solution threaded = fitted(sample.table);
+    const Call one_thread(1);
+    const Solution alone = fitted(sample.table);
+    EXPECT(alone.step == step && std::equal(alone.coefs, alone.coefs + 5, threaded.coefs));
+    EXPECT(*alone.residual_rms == *threaded.residual_rms);
+    EXPECT(std::equal(alone.factor, alone.factor + 25, threaded.factor));
   }
 }
 
@@ -160,6 +194,8 @@ void test_fits() {
   test_projection();
   test_merged_summaries_and_dependence();
   test_least_norm_and_own_constant();
+  test_unit_errors();
+  test_descent_in_lanes();
   test_descent();
   test_same_bits_on_any_thread_count();
 }

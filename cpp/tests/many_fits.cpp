@@ -8,31 +8,43 @@ namespace {
 
 struct Outputs {
   Outputs(Index count, Index features)
-      : coef(static_cast<std::size_t>(count * features)),
-        intercepts(static_cast<std::size_t>(count)),
-        details(static_cast<std::size_t>(count * (features + kDetails))),
-        counts(intercepts.size()),
-        states(intercepts.size()),
+      : coef(count * features),
+        intercept(count),
+        unit_errors(count * (features + 1)),
+        residual_rms(count),
+        target_spread(count),
+        root_weight(count),
+        centre(count * features),
+        centre_low(count * features),
+        centre_value(count),
+        n_obs(count),
+        step(count),
         fits{true,
              0,
              features + 3,
+             step.data(),
+             n_obs.data(),
              coef.data(),
-             intercepts.data(),
-             counts.data(),
-             states.data(),
-             details.data(),
-             features + kDetails} {}
+             intercept.data(),
+             unit_errors.data(),
+             residual_rms.data(),
+             target_spread.data(),
+             root_weight.data(),
+             centre.data(),
+             centre_low.data(),
+             centre_value.data()} {}
 
   void check(const Table& table, Range rows, Index slot) const {
     const bool enough = rows.end - rows.begin >= fits.min_rows;
-    EXPECT(fits.states[slot] == (enough ? kSolved : kUndetermined));
-    EXPECT(fits.counts[slot] == rows.end - rows.begin);
+    EXPECT(step[slot] != Step::pending && (step[slot] != Step::none) == enough);
+    EXPECT(n_obs[slot] == rows.end - rows.begin);
     if (enough) EXPECT(solves(table, rows, 0, fits.coef + slot * table.features, 1e-10));
   }
 
-  std::vector<double> coef, intercepts, details;
-  std::vector<int64_t> counts;
-  std::vector<State> states;
+  Vector<double> coef, intercept, unit_errors, residual_rms, target_spread, root_weight, centre,
+      centre_low, centre_value;
+  Vector<int64_t> n_obs;
+  Vector<Step> step;
   ManyFits fits;
 };
 

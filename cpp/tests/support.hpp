@@ -102,11 +102,10 @@ inline bool solves(const Table& table, Range rows, Index target, const double* c
   return error <= tolerance * size;
 }
 
-inline std::vector<double> fitted(const Table& table) {
-  std::vector<double> record(
-      static_cast<std::size_t>(Solution::size(table.features, table.targets)));
-  fit(table, {}, {record.data(), table.features, table.targets});
-  return record;
+inline Solution fitted(const Table& table, const Model& model = {}) {
+  Solution solution(table.features, table.targets);
+  EXPECT(fit(table, model, solution));
+  return solution;
 }
 
 void test_fits();

@@ -10,9 +10,9 @@ namespace linreg {
 enum class Verdict { accurate, refinable, unusable };
 
 // Solves for a range of targets that share an alpha.
-class PlainSolver {
+class NormalEquations {
  public:
-  PlainSolver(const Table& table, const Moments& moments, Range targets, const Model& model)
+  NormalEquations(const Table& table, const Moments& moments, Range targets, const Model& model)
       : table_(table),
         moments_(moments),
         targets_(targets),
@@ -20,13 +20,13 @@ class PlainSolver {
         intercept_(model.intercept),
         factor_(table.features, targets.end - targets.begin) {}
 
-  Verdict solve(const Solution& out);
+  Verdict solve(Solution& out);
 
   // Writes the factor, and all that does not depend on the coefficients.
-  void describe(const Solution& out) const;
+  void describe(Solution& out) const;
 
   // Corrects the result of solve() from residuals in double-double. Needs all the table's targets.
-  void refine(const Solution& out) const;
+  void refine(Solution& out) const;
 
  private:
   const Table& table_;

@@ -1,4 +1,4 @@
-#include "solvers/plain.hpp"
+#include "solvers/normal_equations.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +16,7 @@ constexpr double kMostRefinableError = 1e-8;
 
 }  // namespace
 
-Verdict PlainSolver::solve(const Solution& out) {
+Verdict NormalEquations::solve(Solution& out) {
   const Index p = table_.features, count = targets_.end - targets_.begin;
   const Index first = p + targets_.begin;
   for (Index i = 0; i < p; ++i) {
@@ -63,45 +63,45 @@ Verdict PlainSolver::solve(const Solution& out) {
     }
     accurate &=
         evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
-    out.intercept(targets_.begin + t) = evidence.intercept;
-    out.residual_rms(targets_.begin + t) = std::sqrt(evidence.residual_squares / weight);
-    out.unmerged(targets_.begin + t) = false;
+    out.intercept[targets_.begin + t] = evidence.intercept;
+    out.residual_rms[targets_.begin + t] = std::sqrt(evidence.residual_squares / weight);
+    out.unmerged[targets_.begin + t] = false;
   }
   return accurate ? Verdict::accurate : Verdict::refinable;
 }
 
-void PlainSolver::describe(const Solution& out) const {
+void NormalEquations::describe(Solution& out) const {
   const Index p = table_.features;
-  out.set_status(Status::solved);
-  out.rows() = static_cast<double>(moments_.rows());
-  out.root_weight() = std::sqrt(moments_.weight());
-  out.rank() = static_cast<double>(p);
-  const double inverse_root = 1 / out.root_weight();
+  out.has_intercept = intercept_;
+  out.rows = moments_.rows();
+  out.root_weight = std::sqrt(moments_.weight());
+  out.rank = p;
+  const double inverse_root = 1 / out.root_weight;
   for (Index j = 0; j < width(table_); ++j) {
     out.set_centre(j, moments_.centre(j));
-    out.spread(j) = std::sqrt(moments_.square(j)) * inverse_root;
+    out.spread[j] = std::sqrt(moments_.square(j)) * inverse_root;
   }
-  out.loose_intercept() = false;
-  out.own_constant() =
+  out.loose_intercept = false;
+  out.own_constant =
       !intercept_ &&
       holds_constant(
           p, [&](Index i, Index j) { return moments_.centred_product(i, j) / moments_.weight(); },
           [&](Index j) { return moments_.mean(j); });
-  for (Index j = p; out.own_constant() != 0 && j < width(table_); ++j) {
-    out.spread(j) = std::sqrt(moments_.centred_square(j)) * inverse_root;
+  for (Index j = p; out.own_constant && j < width(table_); ++j) {
+    out.spread[j] = std::sqrt(moments_.centred_square(j)) * inverse_root;
   }
   for (Index i = 0; i < p; ++i) {
-    out.tolerance(i) = 0;
-    out.feature_at(i) = static_cast<double>(i);
+    out.tolerance[i] = 0;
+    out.order[i] = i;
     double* row = out.factor_row(i);
     for (Index j = 0; j < p; ++j) row[j] = j < i ? 0 : factor_.row(i)[j] * inverse_root;
   }
 }
 
-void PlainSolver::refine(const Solution& out) const {
+void NormalEquations::refine(Solution& out) const {
   const Index p = table_.features;
   const double weight = moments_.weight();
-  Buffer<Twofold> params(table_.targets * (p + 1)), sums(table_.targets * (p + 2));
+  Buffer<Twofold> params(table_.targets * (p + 1)), sums(residual_sums_size(table_));
   const auto at_centre = [&](const Twofold* slopes) {
     Twofold sum{};
     for (Index j = 0; j < p; ++j) sum = sum + slopes[j] * out.centre(j);
@@ -132,8 +132,8 @@ void PlainSolver::refine(const Solution& out) const {
       squares -= step[j] * (gradient[j] + alpha_ * slopes[j].hi);
     }
     out.set_centre(p + t, out.centre(p + t) + twofold(total.hi / weight));
-    out.intercept(t) = (out.centre(p + t) - at_centre(slopes)).hi;
-    out.residual_rms(t) = std::sqrt(std::max(squares, 0.0) / weight);
+    out.intercept[t] = (out.centre(p + t) - at_centre(slopes)).hi;
+    out.residual_rms[t] = std::sqrt(std::max(squares, 0.0) / weight);
   }
 }
 

@@ -1,0 +1,182 @@
+#include "bindings/table.hpp"
+
+#include <cfloat>
+#include <optional>
+
+#include "bindings/bindings.hpp"
+
+namespace linreg {
+namespace {
+
+// From linreg_fast._core.types.
+py::handle columns_type, plain_numbers;
+
+std::optional<Type> type_of(py::handle array) {
+  using Api = py::detail::npy_api;
+  const auto* dtype =
+      py::detail::array_descriptor_proxy(py::detail::array_proxy(array.ptr())->descr);
+  if (dtype->byteorder != '=') return {};
+  switch (dtype->type_num) {
+    case Api::NPY_DOUBLE_:
+      return Type::float64;
+    case Api::NPY_FLOAT_:
+      return Type::float32;
+    case Api::NPY_LONGLONG_:
+      return Type::int64;
+    case Api::NPY_LONG_:
+      return sizeof(long) == 8 ? Type::int64 : Type::int32;
+    case Api::NPY_INT_:
+      return Type::int32;
+    default:
+      return {};
+  }
+}
+
+void append(std::vector<Column>& columns, Column column, Index count, Index step) {
+  for (Index j = 0; j < count; ++j) {
+    columns.push_back(column);
+    column.data += step;
+    if (column.low) column.low += step;
+  }
+}
+
+bool read_array(Argument& argument, std::vector<Column>& columns) {
+  const auto* array = py::detail::array_proxy(argument.given.ptr());
+  const std::optional<Type> type = type_of(argument.given);
+  if (!type || array->nd < 1 || array->nd > 2) return false;
+  argument.ndim = array->nd;
+  argument.rows = array->dimensions[0];
+  argument.width = array->nd == 2 ? array->dimensions[1] : 1;
+  const double epsilon = type == Type::float64   ? DBL_EPSILON
+                         : type == Type::float32 ? FLT_EPSILON
+                                                 : 0;
+  if (argument.rows == 0) return false;
+  append(columns, {array->data, array->strides[0], *type, epsilon, nullptr}, argument.width,
+         array->strides[array->nd - 1]);
+  return true;
+}
+
+bool is_list(PyObject* object) { return PyList_CheckExact(object) || PyTuple_CheckExact(object); }
+
+// A list of floats and small integers, or of equally long lists of them.
+bool read_list(Argument& argument, std::vector<Column>& columns) {
+  PyObject* const* const items = PySequence_Fast_ITEMS(argument.given.ptr());
+  const Index rows = argument.rows = PySequence_Fast_GET_SIZE(argument.given.ptr());
+  if (rows == 0) return false;
+  const bool nested = is_list(*items);
+  const Index width = argument.width = nested ? PySequence_Fast_GET_SIZE(*items) : 1;
+  argument.ndim = 1 + nested;
+  for (Index r = 0; nested && r < rows; ++r) {
+    if (!is_list(items[r]) || PySequence_Fast_GET_SIZE(items[r]) != width) return false;
+  }
+  const std::shared_ptr<double[]> values(new double[static_cast<std::size_t>(rows * width)]);
+  double epsilon = 0;
+  for (Index r = 0; r < rows; ++r) {
+    PyObject* const* const row = nested ? PySequence_Fast_ITEMS(items[r]) : items + r;
+    for (Index j = 0; j < width; ++j) {
+      if (PyFloat_Check(row[j])) {
+        values[r * width + j] = PyFloat_AS_DOUBLE(row[j]);
+        epsilon = DBL_EPSILON;
+        continue;
+      }
+      if (!PyLong_CheckExact(row[j])) return false;
+      int overflow = 0;
+      const long long whole = PyLong_AsLongLongAndOverflow(row[j], &overflow);
+      if (overflow || whole >= 1LL << 53 || whole <= -(1LL << 53)) return false;
+      values[r * width + j] = static_cast<double>(whole);
+    }
+  }
+  argument.memory = values;
+  append(columns,
+         {reinterpret_cast<const char*>(values.get()), 8 * width, Type::float64, epsilon, nullptr},
+         width, 8);
+  return true;
+}
+
+// What _data has read. Any leading axes are left to the batch.
+void read_blocks(Argument& argument, std::vector<Column>& columns) {
+  for (const py::handle block : LINREG_FIELD(argument.given, "blocks")) {
+    const py::array values = LINREG_FIELD(block, "values");
+    const py::object low = LINREG_FIELD(block, "low");
+    const Index last = values.ndim() - 1;
+    append(columns,
+           {static_cast<const char*>(values.data()), values.strides(last - 1),
+            type_of(values).value(), LINREG_FIELD(block, "epsilon").cast<double>(),
+            low.is_none() ? nullptr : static_cast<const char*>(as_array(low).data())},
+           values.shape(last), values.strides(last));
+    argument.rows = values.shape(last - 1);
+    argument.width += values.shape(last);
+  }
+  argument.ndim = static_cast<Index>(py::len(LINREG_FIELD(argument.given, "shape")));
+  argument.names = LINREG_FIELD(argument.given, "names");
+  argument.kinds = LINREG_FIELD(argument.given, "kinds");
+}
+
+bool read_given(Argument& argument, std::vector<Column>& columns) {
+  const bool read = is_ndarray(argument.given)      ? read_array(argument, columns)
+                    : is_list(argument.given.ptr()) ? read_list(argument, columns)
+                                                    : read_arrow(argument, columns);
+  return read && argument.rows > 0 && argument.width > 0;
+}
+
+bool is_text(py::handle object, const char* text) {
+  return PyUnicode_Check(object.ptr()) && PyUnicode_CompareWithASCIIString(object.ptr(), text) == 0;
+}
+
+py::object view(py::handle x, py::handle y, py::handle weights, py::handle missing) {
+  const bool drop = !is_text(missing, "raise"), trusted = py::type::handle_of(x).is(columns_type);
+  if (drop && !is_text(missing, "drop")) return py::none();
+  py::object boxed = Box<TableView>::make({});
+  TableView& view = Box<TableView>::of(boxed);
+  view.columns.reserve(16);
+  for (const auto& [argument, given] :
+       {std::pair{&view.x, x}, std::pair{&view.y, y}, std::pair{&view.weights, weights}}) {
+    argument->given = py::reinterpret_borrow<py::object>(given);
+    if (given.is_none() && argument != &view.x) continue;
+    if (trusted && py::type::handle_of(given).is(columns_type)) {
+      read_blocks(*argument, view.columns);
+    } else if (!read_given(*argument, view.columns) || argument->rows != view.x.rows ||
+               view.weights.ndim > 1) {
+      return py::none();
+    }
+  }
+  view.table = {view.columns.data(),
+                view.x.rows,
+                view.x.width,
+                view.y.width,
+                weights.is_none() ? nullptr : &view.columns.back(),
+                nullptr,
+                drop};
+  return boxed;
+}
+
+py::object or_else(const py::object& value, py::handle otherwise) {
+  return py::reinterpret_borrow<py::object>(value ? py::handle(value) : otherwise);
+}
+
+}  // namespace
+
+void bind_table(py::module_& module) {
+  const py::module_ types = py::module_::import("linreg_fast._core.types");
+  columns_type = py::object(types.attr("Columns")).release();
+  plain_numbers = py::object(types.attr("NUMBERS")).release();
+#define FIELD(...) LINREG_GETTER(TableView, __VA_ARGS__)
+  Box<TableView>::define(
+      "linreg_fast._linreg_fast_native.Table",
+      {FIELD("x", self.x.given), FIELD("y", self.y.given), FIELD("weights", self.weights.given),
+       FIELD("drop", self.table.drop_missing), FIELD("rows", self.table.rows),
+       FIELD("features", self.table.features), FIELD("targets", self.table.targets),
+       FIELD("is_line", self.x.ndim == 1 && self.y.ndim == 1),
+       FIELD("target_shape",
+             self.y.ndim > 1 ? py::tuple(py::make_tuple(self.y.width)) : py::tuple()),
+       FIELD("names", or_else(self.x.names, Py_None)),
+       FIELD("target_names", or_else(self.y.names, Py_None)),
+       FIELD("kinds", or_else(self.x.kinds, plain_numbers)),
+       FIELD("target_kinds", or_else(self.y.kinds, plain_numbers)),
+       FIELD("weight_kinds",
+             or_else(self.weights.kinds, self.table.weights ? plain_numbers : Py_None))});
+#undef FIELD
+  define<view>(module, "view");
+}
+
+}  // namespace linreg
