@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from linreg_fast._backends import native
+from linreg_fast._core.extension import native
 
 from . import cases, contests, pages, resources, sweep
 from .timing import Case, Outcome, duration, run_cases

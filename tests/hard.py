@@ -216,10 +216,9 @@ def _is_promised(method, case):
     if alpha:
         return sizes[0] < 1e9 * sizes[-1]
     rounding = np.finfo(X.dtype).eps * np.max(np.sqrt(weights @ np.square(X, dtype=float)) / norms)
+    exact = case.dependence in (EXACT_DEPENDENCE if case.intercept else ["copy"])
     unclear = np.count_nonzero(sizes < max(1e-8, 30 * rounding))
-    return unclear <= (
-        2 if case.is_wide else case.dependence in EXACT_DEPENDENCE and sizes[-1] < 1e-15
-    )
+    return unclear <= (2 if case.is_wide else exact and sizes[-1] < 1e-15)
 
 
 def check_against_rationals(method, case, outcome):

@@ -9,5 +9,6 @@ COMMANDS = [
     ["ruff", "format", "--check", "."],
     ["clang-format", "--dry-run", "--Werror", *map(str, Path("cpp").rglob("*.?pp"))],
     ["mypy"],
+    ["lint-imports", "--no-cache"],
 ]
 sys.exit(max(subprocess.call(command) for command in COMMANDS))

@@ -1,19 +1,18 @@
 """Fast linear least squares that returns the exact solution of the data it is given."""
 
-from ._accumulator import Accumulator
-from ._config import show_config
-from ._covariance import HAC, Cluster
-from ._descent import gradient_descent
-from ._errors import ConvergenceWarning, DivergenceError, RankWarning
-from ._fit import ols, ridge
-from ._line import fit_line
-from ._loss import mse, mse_gradient
-from ._many import ols_batch, ols_grouped, ols_rolling
+from . import _migration  # noqa: F401
+from ._api.accumulator import Accumulator
+from ._api.config import show_config
+from ._api.descent import gradient_descent, mse, mse_gradient
+from ._api.line import fit_line
+from ._api.many import ols_batch, ols_grouped, ols_rolling
+from ._api.single import ols, ridge, ridge_cv
+from ._core.errors import ConvergenceWarning, DivergenceError, RankWarning
+from ._data.clusters import HAC, Cluster
 from ._results.descent import DescentFit, History
-from ._results.fit import Fit, RidgeCVFit
-from ._results.fits import Fits
 from ._results.line import LineFit
-from ._ridge_cv import ridge_cv
+from ._results.many import Fits
+from ._results.single import Fit, RidgeCVFit
 from ._version import __version__
 
 __all__ = [
@@ -42,3 +41,7 @@ __all__ = [
     "ridge_cv",
     "show_config",
 ]
+
+# So that pickles hold these names, and not the private modules behind them.
+for _name in set(__all__) - {"__version__"}:
+    globals()[_name].__module__ = __name__

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import threadpoolctl
 
-from ._backends import native
-from ._errors import warn
+from ._core.errors import warn
+from ._core.extension import native
 from ._version import __version__
 
 T = TypeVar("T")

@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from ._descent import line_loss
-from ._inputs import options
-from ._plot_data import Variable, read_points
+from ._data import options
+from ._methods.quadratic import line_loss
 from ._results.descent import DescentFit, History
-from ._results.fit import Fit, RidgeCVFit
 from ._results.line import LineFit
+from ._results.points import Variable, read_points
+from ._results.single import Fit, RidgeCVFit
 
 __all__ = ["fit", "history", "loss_surface", "residuals", "ridge_cv"]
 
@@ -123,9 +123,10 @@ def loss_surface(
     surface = options.one_of("kind", kind, "surface", "contour") == "surface"
     loss, path = line_loss(x, y), np.empty((0, 2))
     if descent is not None:
-        _, path, loss = _history_of(descent)._state
-        if loss is None:
+        course = _history_of(descent)._course
+        if course.line is None:
             raise ValueError("loss_surface needs a descent with one feature and an intercept")
+        loss, path = course.line, course.params
     minimum, size = loss.minimum(), loss.x_size or 1.0
     least = loss.at(*minimum)
     reach = (loss.y_spread or 1.0) / size * np.array([1, np.hypot(loss.x_mean, size)])

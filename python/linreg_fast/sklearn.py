@@ -16,19 +16,19 @@ from sklearn import get_config, linear_model
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, validate_data
 
-from ._accumulator import Accumulator
-from ._backends import choose_backend
-from ._fit import fit_problem
-from ._inputs import options
-from ._inputs.arrays import is_sparse, refuse_unreadable
-from ._inputs.columns import Columns, library_of, read_columns, refuse_bad_values
-from ._inputs.kinds import TIMES, Kinds, condensed, per_column
-from ._inputs.problem import Problem, check_table
-from ._inputs.wrappers import hides_values, unwrap
-from ._records import Array
-from ._results.fit import Fit
-from ._ridge_cv import search_alphas
-from ._solve import is_wide
+from ._api.accumulator import Accumulator
+from ._backends import Backend, choose_backend
+from ._core.types import Array, Columns, Kinds, Schema, Table
+from ._data import options
+from ._data.arrays import is_sparse, refuse_unreadable
+from ._data.columns import check_kinds, library_of, read_columns, refuse_bad_values
+from ._data.kinds import TIMES, condensed, per_column
+from ._data.tables import Problem, check_table, problem_of
+from ._data.wrappers import hides_values, unwrap
+from ._methods.ridge_cv import search_alphas
+from ._methods.route import is_wide
+from ._methods.targets import fit_targets
+from ._results.single import Fit
 
 __all__ = ["LinearRegression", "Ridge", "RidgeCV"]
 
@@ -38,7 +38,7 @@ _SIMPLE_TYPES = {bool, int, float, str, type(None)}
 _valid_parameters: set[tuple[Any, ...]] = set()
 
 
-def _is_plain(data: Any, *ndims: int) -> bool:
+def _is_numeric_array(data: Any, *ndims: int) -> bool:
     return (
         type(data) is np.ndarray
         and data.ndim in ndims
@@ -75,7 +75,7 @@ class _Given(NamedTuple):
 
 def _inspect(data: Any, name: str) -> _Given:
     """Refuse what scikit-learn would get wrong: it fits masked values and NaT, and loads Dask."""
-    if _is_plain(data, 1, 2):
+    if _is_numeric_array(data, 1, 2):
         return _Given(data, read_columns(data, name))
     if data is None or is_sparse(data):
         return _Given(data)
@@ -98,7 +98,7 @@ def _inspect(data: Any, name: str) -> _Given:
 def _kinds_in_ticks(data: Any, columns: Columns) -> Kinds:
     """scikit-learn counts a time in the ticks of its type, so the tick is its unit."""
     if columns.library:
-        from ._inputs import frames
+        from ._data import frames
 
         units = frames.time_units(frames.wrap(data, columns.argument))
     else:
@@ -117,7 +117,7 @@ def _common_type(checked: Any, x: Columns) -> Any:
         return np.dtype(np.int64) if checked.dtype.kind in "mM" else checked.dtype
     if not any(block.epsilon for block in x.blocks):
         return np.dtype(np.int64)
-    return np.result_type(*{"f2" if eps > 1e-4 else values.dtype for values, _, eps in x.blocks})
+    return np.result_type(*{"f2" if b.epsilon > 1e-4 else b.values.dtype for b in x.blocks})
 
 
 class _OurSolver:
@@ -142,7 +142,7 @@ class _OurSolver:
 
     def _checked_features(self, X: Any, *, reset: bool) -> Any:
         """X as we can read it, with scikit-learn's checks and records of its names and width."""
-        if _is_plain(X, 2) and not hasattr(self, "feature_names_in_"):
+        if _is_numeric_array(X, 2) and not hasattr(self, "feature_names_in_"):
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
@@ -157,7 +157,7 @@ class _OurSolver:
             raise ValueError("requires y to be passed, but the target y is None")
         checked = self._checked_features(X.data, reset=reset)
         x, targets, weight_column = X.read(checked, "X"), np.asarray(y.data), None
-        if not _is_plain(targets, 1, 2):
+        if not _is_numeric_array(targets, 1, 2):
             targets = check_array(targets, ensure_2d=False, input_name="y")
         if weights.data is not None:
             values = np.asarray(weights.data, np.float64)
@@ -179,22 +179,22 @@ class _OurSolver:
         self._kinds = x.columns.kinds if x.columns and not x.timed else None
         if not self._is_ours() or is_sparse(X) or get_config()["array_api_dispatch"]:
             return False
+        backend = choose_backend(None)
         try:
             problem, dtype = self._read(*given, reset=True)
-            self._adopt(self._solve(problem), problem, dtype)
+            self._adopt(self._solve(backend, problem.view(backend)), problem, dtype)
         except (TypeError, ValueError):
-            choose_backend(None)  # a bad LINREG_FAST_BACKEND is our error to report
             return False
         return True
 
     def _is_ours(self) -> bool:
         raise NotImplementedError
 
-    def _solve(self, problem: Problem) -> Fit:
+    def _solve(self, backend: Backend, table: Table) -> Fit:
         raise NotImplementedError
 
     def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
-        self._fit, self._kinds = fit, fit._kinds
+        self._fit, self._kinds = fit, fit._schema.kinds
         self.coef_ = fit.coef.astype(dtype)
         self.intercept_ = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
 
@@ -203,7 +203,7 @@ class _OurSolver:
         given, fit = _inspect(X, "X"), self.__dict__.get("_fit")
         columns = given.columns
         if columns and columns.shape[1:] == (getattr(self, "n_features_in_", None),):
-            columns.check_kinds(self._kinds)
+            check_kinds(columns, self._kinds)
             # Older releases counted times in seconds, and kept no kinds.
             known = self._kinds is not None or not given.timed
             if fit is not None and known and columns.shape[0] and self._still_holds(fit):
@@ -211,7 +211,9 @@ class _OurSolver:
                     checked = self._checked_features(given.data, reset=False)
                     x = given.read(checked, "X")
                     dtype = np.result_type(self.coef_.dtype, _common_type(checked, x))
-                    values = fit._predict(x).T.reshape(x.shape[0], *self.coef_.shape[:-1])
+                    values = fit.predict(x._replace(names=None)).reshape(
+                        x.shape[0], *self.coef_.shape[:-1]
+                    )
                     return values.astype(dtype, copy=False)
         return super().predict(X)  # type: ignore[misc]
 
@@ -233,17 +235,15 @@ class _Resumable(_OurSolver):
     def _penalty(self) -> Any:
         return 0.0
 
-    def _solve(self, problem: Problem) -> Fit:
-        if is_wide(problem) or problem.x.width > _MOST_RESUMABLE_FEATURES:
-            return fit_problem(
-                problem, self._penalty(), bool(self.fit_intercept), choose_backend(None)
-            )
-        return self._extend(Accumulator(intercept=self.fit_intercept), problem)
+    def _solve(self, backend: Backend, table: Table) -> Fit:
+        if is_wide(table) or table.features > _MOST_RESUMABLE_FEATURES:
+            intercept = bool(self.fit_intercept)
+            estimates = fit_targets(backend, table, self._penalty(), intercept, False, "classic")
+            return Fit(estimates, Schema.of(table), backend.name)
+        return self._extend(Accumulator(intercept=self.fit_intercept), backend, table)
 
-    def _extend(self, accumulator: Accumulator, problem: Problem) -> Fit:
-        fit = accumulator._add(problem)._solve(
-            options.penalty_per_target(self._penalty(), problem.y.width)
-        )
+    def _extend(self, accumulator: Accumulator, backend: Backend, table: Table) -> Fit:
+        fit = accumulator._add(backend, table)._solve(self._penalty())
         self._accumulator = accumulator
         return fit
 
@@ -264,7 +264,8 @@ class _Resumable(_OurSolver):
         if earlier:
             accumulator.merge(earlier)
         draft.__dict__.pop("singular_", None)
-        draft._adopt(draft._extend(accumulator, problem), problem, dtype)
+        backend = choose_backend(None)
+        draft._adopt(draft._extend(accumulator, backend, problem.view(backend)), problem, dtype)
         self.__dict__ = draft.__dict__
         return self
 
@@ -281,8 +282,8 @@ class LinearRegression(_Resumable, linear_model.LinearRegression):  # type: igno
     def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
         super()._adopt(fit, problem, dtype)
         self.rank_ = int(np.min(fit.rank))
-        if not fit._parts[0][1].record.factor.size:
-            from ._wide import Centred, row_spectrum
+        if fit._estimates[0].solution.factor is None:
+            from ._methods.wide import Centred, row_spectrum
 
             data = Centred(problem, self.fit_intercept)
             self.singular_ = self._padded(np.sort(row_spectrum(data)[1])[::-1] * data.root_weight)
@@ -294,10 +295,9 @@ class LinearRegression(_Resumable, linear_model.LinearRegression):  # type: igno
     @functools.cached_property
     def singular_(self) -> Array:
         """The singular values of the centred, weighted X, computed on first use."""
-        solution = self._fit._parts[0][1]
-        return self._padded(
-            np.linalg.svd(solution.whole_factor(), compute_uv=False) * solution.root_weight
-        )
+        first = self._fit._estimates[0]
+        sizes = np.linalg.svd(first.whole_factor(), compute_uv=False)
+        return self._padded(sizes * first.solution.root_weight)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit, as scikit-learn's does."""
@@ -311,7 +311,7 @@ class Ridge(_Resumable, linear_model.Ridge):  # type: ignore[misc]
         return not self.positive and self.solver in ("auto", "cholesky", "svd")
 
     def _penalty(self) -> Any:
-        return self.alpha
+        return options.penalties("alpha", self.alpha)
 
     def _coef_type(self, X: Any, common: Any) -> Any:
         return np.float32 if common == np.float32 and hasattr(X, "shape") else np.float64
@@ -336,22 +336,17 @@ class RidgeCV(_OurSolver, linear_model.RidgeCV):  # type: ignore[misc]
     def _coef_type(self, X: Any, common: Any) -> Any:
         return super()._coef_type(X, common) if hasattr(X, "dtype") else np.float64
 
-    def _solve(self, problem: Problem) -> Fit:
-        grid = options.penalties("alphas", self.alphas)
-        options.number("alphas", float(grid.min()), positive=True)
-        each = self.alpha_per_target and problem.y.width > 1
-        fit = search_alphas(
-            problem, grid, bool(self.fit_intercept), choose_backend(None), shared=not each
-        )
+    def _solve(self, backend: Backend, table: Table) -> Fit:
+        grid, problem = options.grid("alphas", self.alphas), problem_of(table)
+        options.positive("alphas", float(grid.min()))
+        each, intercept = self.alpha_per_target and table.targets > 1, bool(self.fit_intercept)
+        estimates, search = search_alphas(problem, grid, intercept, backend, shared=not each)
         # scikit-learn divides the weighted errors by the number of rows, not by their weight.
-        scores = -np.atleast_2d(fit.loo_mse) * problem.row_weights().mean()
-        self.alpha_ = fit.alpha.copy() if each else float(np.ravel(fit.alpha)[0])
-        self.best_score_ = (
-            scores.max(axis=1)
-            if self.alpha_per_target and fit.coef.ndim > 1
-            else scores.mean(axis=0).max()
-        )
-        return fit
+        scores = -np.atleast_2d(search.errors) * problem.row_weights().mean()
+        self.alpha_ = search.best if each else float(np.ravel(search.best)[0])
+        per_target = self.alpha_per_target and table.target_shape
+        self.best_score_ = scores.max(axis=1) if per_target else scores.mean(axis=0).max()
+        return Fit(estimates, Schema.of(table), backend.name)
 
     def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
         super()._adopt(fit, problem, dtype)

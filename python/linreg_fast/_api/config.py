@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from ._backends import backend_variable, native, native_failure
-from ._threads import get_threads
-from ._version import __version__
+from .._backends import backend_variable
+from .._core.extension import native, native_failure
+from .._threads import get_threads
+from .._version import __version__
 
 
 def _apply_instruction_set(name: str) -> None:

@@ -1,4 +1,4 @@
-"""Fits of Dask arrays and data frames: each partition sends a summary, never its rows."""
+"""Reduces Dask collections to one accumulator, pairing their rows by position."""
 
 from __future__ import annotations
 
@@ -12,12 +12,10 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
-from ._accumulator import Accumulator
-from ._inputs.arrays import is_dask
-from ._inputs.columns import index_of
-from ._threads import one_thread
-
-__all__ = ["accumulate"]
+from .._data.arrays import is_dask
+from .._data.columns import index_of
+from .._threads import one_thread
+from .accumulator import Accumulator
 
 _FAN_IN = 8
 # The tasks of a data frame's shuffle or join, after which rows stand in no fixed order.

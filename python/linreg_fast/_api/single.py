@@ -1,22 +1,18 @@
-"""ols and ridge."""
+"""ols, ridge and ridge_cv."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-from ._backends import Backend, choose_backend
-from ._covariance import HAC, Cluster, check_cov, with_sandwich
-from ._inputs import options
-from ._inputs.arrays import is_dask
-from ._inputs.kinds import PLAIN
-from ._inputs.problem import Problem, read_problem
-from ._records import DEPENDENT
-from ._results.fit import Fit, Parts
-from ._results.solution import Solution
-from ._solve import alphas_of, solve_problem, solve_sets, warn_of_dependence
-
-SOLVED_PREFIX = bytes(8)  # a record starts with its status, and SOLVED is 0.0
+from .._backends import choose_backend
+from .._core.errors import LazyDataError
+from .._core.types import Schema
+from .._data import options
+from .._data.clusters import HAC, Cluster, check_cov
+from .._data.tables import read_problem, read_table
+from .._methods.ridge_cv import search_alphas, warn_at_edge
+from .._methods.targets import fit_targets, warn_of_dependence
+from .._results.single import Fit, RidgeCVFit
 
 
 def ols(
@@ -42,6 +38,7 @@ def ols(
         missing: "raise", or "drop" to leave out rows with a missing value.
         backend: "native" or "numba". None takes `LINREG_FAST_BACKEND`, or else "native".
     """
+    check_cov(cov)
     return _fit(X, y, 0.0, False, cov, intercept, weights, missing, backend)
 
 
@@ -64,111 +61,66 @@ def ridge(
 
     The other arguments are those of `ols`.
     """
-    if type(alpha) is int:
-        alpha = options.number("alpha", alpha)
-    return _fit(X, y, alpha, penalize_intercept, "classic", intercept, weights, missing, backend)
+    alphas = options.penalties("alpha", alpha)
+    penalize = options.flag("penalize_intercept", penalize_intercept)
+    return _fit(X, y, alphas, penalize, "classic", intercept, weights, missing, backend)
 
 
 def _fit(
     X: Any,
     y: Any,
-    alpha: Any,
-    penalize_intercept: Any,
-    cov: Any,
+    alphas: Any,
+    penalize_intercept: bool,
+    cov: str | Cluster | HAC,
     intercept: Any,
     weights: Any,
     missing: Any,
-    backend_name: str | None,
+    backend: str | None,
 ) -> Fit:
-    backend = choose_backend(backend_name)
-    record = None
-    if (
-        type(alpha) is float
-        and 0.0 <= alpha < math.inf
-        and type(intercept) is bool
-        and penalize_intercept is False
-        and missing in ("raise", "drop")
-        and type(cov) is str
-        and cov == "classic"
-    ):
-        # Plain arrays need no reading: the backend checks their shapes and values as it fits.
-        drop = missing == "drop"
-        record = backend.fit_plain(X, y, weights, alpha, intercept, drop)
-        if record is not None:
-            if record.startswith(SOLVED_PREFIX):
-                features = X.shape[1] if X.ndim == 2 else 1
-                return Fit(
-                    record,
-                    features,
-                    y.shape[1:],
-                    intercept,
-                    alpha,
-                    backend.name,
-                    None,
-                    drop,
-                    PLAIN,
-                    weights is not None,
-                )
-            if memoryview(record).cast("d")[0] != DEPENDENT:
-                record = None
-
-    intercept = options.flag("intercept", intercept)
-    penalize_intercept = options.flag("penalize_intercept", penalize_intercept)
-    check_cov(cov)
-    if is_dask(X) or is_dask(y) or is_dask(weights):
+    chosen, intercept = choose_backend(backend), options.flag("intercept", intercept)
+    try:
+        table = read_table(chosen, X, y, weights, missing)
+    except LazyDataError:
         if cov != "classic" or penalize_intercept:
             raise ValueError(
                 "a Dask collection is reduced to a summary, which supports neither a robust cov "
                 "nor penalize_intercept; call .compute() first"
-            )
-        from .dask import accumulate
+            ) from None
+    else:
+        estimates = fit_targets(chosen, table, alphas, intercept, penalize_intercept, cov)
+        schema = Schema.of(table)
+        warn_of_dependence(estimates, schema)
+        return Fit(estimates, schema, chosen.name)
+    from .partitions import accumulate
 
-        options.penalties("alpha", alpha)
-        return accumulate(
-            X, y, weights, intercept=intercept, missing=missing, backend=backend_name
-        ).fit(alpha)
+    total = accumulate(X, y, weights, intercept=intercept, missing=missing, backend=backend)
+    return total.fit(alphas)
 
+
+def ridge_cv(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    missing: str = "raise",
+    backend: str | None = None,
+) -> RidgeCVFit:
+    """Ridge regression at the alpha with the least exact leave-one-out error, one per target.
+
+    Args:
+        alphas: The values to try. None spans the spectrum of X. A best alpha at either end of a
+            grid that was given raises a warning.
+
+    The other arguments are those of `ols`.
+    """
+    chosen = choose_backend(backend)
+    grid = None if alphas is None else options.grid("alphas", alphas)
     problem = read_problem(X, y, weights, missing)
-    fit = fit_problem(problem, alpha, intercept, backend, penalize_intercept, cov, record)
-    warn_of_dependence(fit, problem.y.names)
-    return fit
-
-
-def fit_problem(
-    problem: Problem,
-    alpha: Any,
-    intercept: bool,
-    backend: Backend,
-    penalize_intercept: bool = False,
-    cov: str | Cluster | HAC = "classic",
-    record: bytes | None = None,
-) -> Fit:
-    alphas = options.penalty_per_target(alpha, problem.y.width)
-    sets, problems = zip(*problem.split_by_missing(), strict=True)
-
-    def solve(number: int, chosen: list[int] | None) -> Solution:
-        part, own = problems[number], alphas_of(alphas, sets[number])
-        if chosen:
-            part, own = part.with_targets(chosen), alphas_of(own, chosen)
-        known = None if chosen else record
-        solution = solve_problem(backend, part, own, intercept, penalize_intercept, known)
-        return solution if cov == "classic" else with_sandwich(solution, cov, part, backend)
-
-    parts = solve_sets(sets, solve, problem.x.width, intercept, alphas)
-    return Fit(*fit_state(parts, problem, intercept, backend))
-
-
-def fit_state(parts: Parts, problem: Problem, intercept: bool, backend: Backend) -> tuple[Any, ...]:
-    x = problem.x
-    return (
-        parts,
-        x.width,
-        problem.y.shape[1:],
-        intercept,
-        None,
-        backend.name,
-        x.names,
-        problem.drop,
-        x.kinds,
-        problem.weights is not None,
-    )
+    estimates, search = search_alphas(problem, grid, options.flag("intercept", intercept), chosen)
+    schema = Schema.of(problem.view(chosen))
+    warn_of_dependence(estimates, schema)
+    if alphas is not None:
+        warn_at_edge(search, schema)
+    return RidgeCVFit(estimates, schema, chosen.name, search)

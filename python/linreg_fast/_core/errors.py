@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from ._results.descent import History
 
 
 class RankWarning(UserWarning):
@@ -25,12 +22,10 @@ class DivergenceError(ValueError):
 
     Attributes:
         stable_rate: The learning rate below which it converges.
-        history: The steps taken, if a history was asked for.
+        history: The `History` of the steps taken, if one was asked for.
     """
 
-    def __init__(
-        self, message: str, stable_rate: float = np.nan, history: History | None = None
-    ) -> None:
+    def __init__(self, message: str, stable_rate: float = np.nan, history: Any = None) -> None:
         super().__init__(message)
         self.stable_rate = stable_rate
         self.history = history
@@ -44,6 +39,10 @@ class NoRowsError(ValueError):
     """Every row was dropped."""
 
 
+class LazyDataError(TypeError):
+    """A Dask collection, where data in memory is needed."""
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that called into this package."""
     frame, level = sys._getframe(), 1
@@ -52,8 +51,11 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def require_matrices(size: int, count: int) -> None:
-    """Refuse at once if `count` float64 matrices of size x size cannot be allocated together."""
+def require_matrices(size: int, count: int = 10) -> None:
+    """Refuse at once if `count` float64 matrices of size x size cannot be allocated together.
+
+    The default is what one fit needs.
+    """
     if size <= 1000:
         return
     needed = 8 * count * size**2

@@ -7,18 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._records import Array
-from .exact import (
-    EPSILON,
-    WHOLE_LIMIT,
-    Reading,
-    read_integers,
-    read_long_floats,
-    read_objects,
-    read_times,
-    with_low_parts,
-)
-from .kinds import NUMBERS
+from .._core.errors import LazyDataError
+from .._core.types import EPSILON, Array, with_low_parts
+from .exact import WHOLE_LIMIT, Reading, read_integers, read_long_floats, read_objects, read_times
+from .kinds import UNITLESS
 from .wrappers import has_wrapper, leaf_types, unwrap
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
@@ -34,7 +26,7 @@ def is_dask(data: Any) -> bool:
 
 def refuse_unreadable(data: Any, name: str) -> None:
     if is_dask(data):
-        raise TypeError(
+        raise LazyDataError(
             f"{name} is a Dask collection, which this function would have to load into memory; "
             "use ols, ridge or linreg_fast.dask.accumulate, or call .compute() first"
         )
@@ -122,4 +114,4 @@ def read_array(data: Any, name: str) -> Reading:
     refuse_unreadable(data, name)
     values, mask, kind = unwrap(data)
     reading = read_masked(values, mask, name)
-    return reading if kind == NUMBERS else reading._replace(kind=kind)
+    return reading if kind == UNITLESS else reading._replace(kind=kind)

@@ -1,4 +1,4 @@
-"""Cluster, and the groupings of rows that it stands for."""
+"""The values of `cov`, and the groupings of rows that a Cluster stands for."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._backends import Backend
-from ._inputs.arrays import refuse_unreadable
-from ._inputs.columns import library_of
-from ._inputs.labels import read_groups
-from ._inputs.problem import Problem
-from ._records import Array
+from .._backends import Backend
+from .._core.types import Array
+from . import options
+from .arrays import refuse_unreadable
+from .columns import library_of
+from .labels import read_groups
+from .tables import Problem
 
 _NAME = "Cluster labels"
+_NAMED = ("classic", "HC0", "HC1", "HC2", "HC3")
 
 
 class Cluster:
@@ -34,10 +36,28 @@ class Cluster:
         return f"Cluster({', '.join(['<labels>'] * len(self.ways))})"
 
 
+class HAC:
+    """A value for `cov`: Newey-West errors, correlated up to `lags` rows apart."""
+
+    def __init__(self, lags: int) -> None:
+        self.lags = options.integer("lags", lags, 0)
+
+    def __repr__(self) -> str:
+        return f"HAC({self.lags})"
+
+
+def check_cov(cov: Any) -> None:
+    if not (cov in _NAMED if isinstance(cov, str) else isinstance(cov, Cluster | HAC)):
+        raise ValueError(
+            f"cov must be {', '.join(map(repr, _NAMED))}, Cluster(labels) or HAC(lags), "
+            f"not {cov!r:.60}"
+        )
+
+
 def _columns(labels: Any) -> list[Any]:
     refuse_unreadable(labels, _NAME)
     if library_of(labels):
-        from ._inputs import frames
+        from . import frames
 
         if hasattr(type(labels), "get_level_values"):  # a pandas index, which matches by position
             return [labels.get_level_values(level) for level in range(labels.nlevels)]

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
+import collections
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._records import Array, Block
+from .._core.types import Array, Block, Columns, Dimensions, Kinds, Names, join_blocks
 from .arrays import read_array
-from .exact import Reading, describe_place, with_low_parts
-from .kinds import NUMBERS, PLAIN, Kinds, condensed, per_column
+from .exact import Reading, describe_place
+from .kinds import UNITLESS, condensed, per_column
 from .wrappers import is_xarray
-
-Names = tuple[Hashable, ...]
-# For each axis of an xarray object: its name, its length, and its coordinate as a pandas index.
-Dimensions = tuple[tuple[Hashable, int, Any], ...]
 
 
 def library_of(data: Any) -> str | None:
@@ -44,75 +41,10 @@ def dimensions_of(data: Any) -> Dimensions:
     return tuple((name, length, indexes.get(name)) for name, length in data.sizes.items())
 
 
-class Columns(NamedTuple):
-    """Each block has the argument's shape, with a last axis of 1 added to a 1-D argument."""
-
-    argument: str
-    blocks: Sequence[Block]
-    shape: tuple[int, ...]
-    names: Names | None = None
-    row_index: Any = None  # of a pandas object
-    library: str | None = None
-    kinds: Kinds = PLAIN
-    dimensions: Dimensions = ()
-
-    @property
-    def width(self) -> int:
-        return 1 if len(self.shape) == 1 else self.shape[-1]
-
-    def joined(self) -> Block:
-        """All the columns as one block of the argument's shape. A frame's columns are copied."""
-        block = join_blocks(self.blocks)
-        return block.viewed(lambda a: a[:, 0]) if len(self.shape) == 1 else block
-
-    def first_where(self, test: Callable[[Array], Array]) -> tuple[int, ...] | None:
-        """The index of the first value that passes the test."""
-        places, before = [], 0
-        for values, _, _ in self.blocks:
-            step = max(1, 2**20 * len(values) // max(values.size, 1))
-            for start in range(0, len(values), step):
-                found = test(values[start : start + step])
-                if found.any():
-                    place = [int(i) for i in np.unravel_index(found.argmax(), found.shape)]
-                    place[0] += start
-                    place[-1] += before
-                    places.append(tuple(place[: len(self.shape)]))
-                    break
-            before += values.shape[-1]
-        return min(places, default=None)
-
-    def check_kinds(self, fitted: Kinds | None) -> None:
-        """Require the kinds and units that were fitted, if those are on record."""
-        if fitted is None or fitted == self.kinds:
-            return
-        found = per_column(self.kinds, self.width)
-        present = np.concatenate([_over_rows(~np.isnan(block.values)) for block in self.blocks])
-        for j in np.flatnonzero(present):  # a column without values is of any kind
-            for wanted in [fitted[j]] if len(fitted) == self.width else fitted:
-                if found[j] != wanted:
-                    label = repr(self.names[j]) if self.names else j
-                    where = f" column {label}" if len(self.shape) > 1 else ""
-                    raise TypeError(
-                        f"{self.argument}{where} holds {found[j]}, but the fit is of {wanted}; "
-                        "convert it first"
-                    )
-
-    def describe(self, place: tuple[int, ...]) -> str:
-        named = self.names and len(place) == 2
-        return describe_place(place) + (
-            f" ({self.names[place[1]]!r})" if self.names and named else ""
-        )
-
-
-def join_blocks(blocks: Sequence[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
-    values = np.concatenate([block.values.T for block in blocks], dtype=np.float64).T
-    epsilon = max(block.epsilon for block in blocks)
-    if all(block.low is None for block in blocks):
-        return Block(values, None, epsilon)
-    low = [np.zeros(block.values.shape) if block.low is None else block.low for block in blocks]
-    return with_low_parts(values, np.concatenate(low, axis=-1), epsilon)
+def joined(columns: Columns) -> Block:
+    """All the columns as one block of the argument's shape. A frame's columns are copied."""
+    block = join_blocks(columns.blocks)
+    return block.viewed(lambda a: a[:, 0]) if len(columns.shape) == 1 else block
 
 
 def _over_rows(array: Array) -> Array:
@@ -124,7 +56,7 @@ def _kind_of(kinds: Array, name: str) -> str:
     found = sorted(set(kinds))
     if len(found) > 1:
         raise TypeError(f"{name} mixes {' and '.join(found)} in one column")
-    return found[0] if found else NUMBERS
+    return found[0] if found else UNITLESS
 
 
 def _split(reading: Reading, name: str) -> tuple[list[Block], Kinds]:
@@ -182,53 +114,97 @@ def _read_xarray(data: Any, argument: str, select: Names | None) -> Columns:
     return columns._replace(dimensions=dimensions_of(data))
 
 
+def _read_series(series: Any, name: str) -> Reading:
+    """A series of any library, or an array in which pandas keeps a column."""
+    stored = series._values if hasattr(series, "iloc") else series
+    if type(stored) is np.ndarray:
+        return read_array(stored, name)
+    from . import frames
+
+    return frames.read_series(frames.wrap(series, name), name)
+
+
+def _read_frame(data: Any, argument: str, library: str, select: Names | None) -> Columns:
+    """pandas hands over the arrays that it stores, because its public ways to a column each take
+    longer than a small fit. narwhals speaks for the other libraries."""
+    is_pandas = library == "pandas" and hasattr(data, "iloc")
+    index = data.index if is_pandas else None
+    if not is_pandas:
+        from . import frames
+
+        data = frames.wrap(data, argument)
+        library = str(data.implementation)
+    if len(data.shape) == 1:
+        names = None if data.name is None or data.name == "" else (data.name,)
+        return _from_reading(argument, _read_series(data, argument), names, index, library)
+
+    names = tuple(data.columns.tolist() if is_pandas else data.columns)
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in collections.Counter(names).items() if count > 1]
+        raise ValueError(f"{argument} must have unique column names, but repeats {repeated}")
+    if is_pandas and select in (None, names) and len(stored := data._mgr.blocks) == 1:
+        whole = stored[0].values
+        if type(whole) is np.ndarray and whole.dtype.kind in "fiub":
+            return _from_reading(argument, read_array(whole.T, argument), names, index, library)
+    if select is not None:
+        _require_columns(argument, select, names)
+    columns = data._iter_column_arrays() if is_pandas else data.iter_columns()
+    by_name, blocks, kinds = dict(zip(names, columns, strict=True)), [], []
+    for name in select or names:
+        title = f"{argument} column {name!r}"
+        (block,), (kind,) = _split(_read_series(by_name[name], title), title)
+        blocks.append(block)
+        kinds.append(kind)
+    shape = len(data), len(blocks)
+    return Columns(argument, blocks, shape, select or names, index, library, condensed(kinds))
+
+
 def read_columns(data: Any, argument: str, select: Names | None = None) -> Columns:
     """Read an argument. If it is a frame, `select` names the columns to take, in order."""
-    library = library_of(data)
-    if library is None:
-        if type(data) is Columns:  # already read, with its kinds
+    if type(data) is not np.ndarray:
+        if type(data) is Columns:
             return data
         if data is None:
             raise TypeError(f"{argument} must hold numbers, but it is None")
-        if type(data) is not np.ndarray and is_xarray(data):
+        if library := library_of(data):
+            return _read_frame(data, argument, library, select)
+        if is_xarray(data):
             return _read_xarray(data, argument, select)
-        return _from_reading(argument, read_array(data, argument))
-
-    from . import frames
-
-    arrays = frames.plain_arrays(data, library)
-    if arrays and arrays[0].ndim == 1:
-        return _from_reading(
-            argument, read_array(arrays[0], argument), _series_names(data), index_of(data), library
-        )
-    if arrays:
-        names = tuple(data.columns if library == "polars" else data.columns.tolist())
-        if select in (None, names) and len(set(names)) == len(names):
-            blocks = [
-                b for array in arrays for b in _split(read_array(array, argument), argument)[0]
-            ]
-            return Columns(argument, blocks, data.shape, names, index_of(data), library)
-    wrapped = frames.wrap(data, argument)
-    labels = index_of(data), str(wrapped.implementation)
-    if frames.is_series(wrapped):
-        return _from_reading(
-            argument, frames.read_series(wrapped, argument), _series_names(wrapped), *labels
-        )
-    names = tuple(wrapped.columns)
-    if select is not None:
-        _require_columns(argument, select, names)
-        names = select
-    blocks, kinds = [], []
-    for name in names:
-        title = f"{argument} column {name!r}"
-        (block,), (kind,) = _split(frames.read_series(wrapped.get_column(name), title), title)
-        blocks.append(block)
-        kinds.append(kind)
-    return Columns(argument, blocks, (len(wrapped), len(names)), names, *labels, condensed(kinds))
+    return _from_reading(argument, read_array(data, argument))
 
 
-def _series_names(series: Any) -> Names | None:
-    return None if series.name is None or series.name == "" else (series.name,)
+def check_kinds(columns: Columns, fitted: Kinds | None) -> None:
+    """Require the kinds and units that were fitted, if those are on record."""
+    if fitted is None or fitted == columns.kinds:
+        return
+    found = per_column(columns.kinds, columns.width)
+    present = np.concatenate([_over_rows(~np.isnan(block.values)) for block in columns.blocks])
+    for j in np.flatnonzero(present):  # a column without values is of any kind
+        for wanted in [fitted[j]] if len(fitted) == columns.width else fitted:
+            if found[j] != wanted:
+                label = repr(columns.names[j]) if columns.names else j
+                where = f" column {label}" if len(columns.shape) > 1 else ""
+                raise TypeError(
+                    f"{columns.argument}{where} holds {found[j]}, but the fit is of {wanted}; "
+                    "convert it first"
+                )
+
+
+def first_where(columns: Columns, test: Callable[[Array], Array]) -> tuple[int, ...] | None:
+    """The index of the first value that passes the test."""
+    places, before = [], 0
+    for values in (block.values for block in columns.blocks):
+        step = max(1, 2**20 * len(values) // max(values.size, 1))
+        for start in range(0, len(values), step):
+            found = test(values[start : start + step])
+            if found.any():
+                place = [int(i) for i in np.unravel_index(found.argmax(), found.shape)]
+                place[0] += start
+                place[-1] += before
+                places.append(tuple(place[: len(columns.shape)]))
+                break
+        before += values.shape[-1]
+    return min(places, default=None)
 
 
 def refuse_bad_values(arguments: Sequence[Columns], drop: bool) -> None:
@@ -240,17 +216,12 @@ def refuse_bad_values(arguments: Sequence[Columns], drop: bool) -> None:
     for columns in arguments:
         negative = {"a negative value": lambda a: a < 0} if columns.argument == "weights" else {}
         for what, test in (tests | negative).items():
-            if (place := columns.first_where(test)) is not None:
-                found.append(
-                    (
-                        place[0],
-                        len(found),
-                        f"{columns.argument} has {what}{columns.describe(place)}",
-                    )
+            if (place := first_where(columns, test)) is not None:
+                name = (
+                    f" ({columns.names[place[1]]!r})" if columns.names and len(place) == 2 else ""
                 )
+                message = f"{columns.argument} has {what}{describe_place(place)}{name}"
+                advice = "; fit with missing='drop' to leave such rows out" * (test is np.isnan)
+                found.append((place[0], len(found), message + advice))
     if found:
-        message = min(found)[2]
-        advice = (
-            "; fit with missing='drop' to leave such rows out" if "has a missing" in message else ""
-        )
-        raise ValueError(message + advice)
+        raise ValueError(min(found)[2])

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._records import Array, Block
-from .kinds import DATETIMES, DURATIONS, NUMBERS
+from .._core.types import EPSILON, Array, Block, with_low_parts
+from .kinds import DATETIMES, DURATIONS, UNITLESS
 
 WHOLE_LIMIT = 2**53
-EPSILON = 2.0**-52
 TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 
 
@@ -24,23 +23,19 @@ class Reading(NamedTuple):
     values: Array
     low: Array | None
     epsilon: Any
-    kind: Any = NUMBERS
+    kind: Any = UNITLESS
 
 
-def with_low_parts(values: Array, low: Array, epsilon: float = 0.0) -> Block:
-    if not low.any():
-        return Block(values, None, epsilon)
-    return Block(np.asarray(values, order="C"), np.asarray(low, order="C"), epsilon)
-
-
-def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum, and exactly what it lost."""
     total = a + b
-    return total, b - (total - a)  # exact, as every caller has |a| >= |b| or a = 0
+    added = total - a
+    return total, (a - (total - added)) + (b - added)
 
 
 def _split_integers(array: Array) -> tuple[Array, Array]:
     small = array & 2047  # the rest has at most 53 bits
-    return _two_sum((array - small).astype(np.float64), small.astype(np.float64))
+    return two_sum((array - small).astype(np.float64), small.astype(np.float64))
 
 
 def read_integers(array: Array) -> Block:
@@ -93,7 +88,7 @@ def read_times(array: Array, name: str) -> Reading:
         (a, b), (c, d) = _halves(seconds), _halves(float(per_second))
         product = seconds * per_second
         error = ((a * c - product) + a * d + b * c) + b * d
-        high, low = _two_sum(seconds, ((high - product) - error + low) / per_second)
+        high, low = two_sum(seconds, ((high - product) - error + low) / per_second)
     kind = DATETIMES if array.dtype.kind == "M" else DURATIONS
     return Reading(*with_low_parts(np.where(missing, np.nan, high), low), kind)
 
@@ -131,7 +126,7 @@ def _split_ratio(top: int, bottom: int) -> tuple[float, float]:
 def _read_object(item: Any, name: str, place: tuple[int, ...]) -> tuple[float, float, float, str]:
     """The value, its low part, its epsilon and its kind."""
     if is_null(item):
-        return math.nan, 0.0, 0.0, NUMBERS
+        return math.nan, 0.0, 0.0, UNITLESS
     item = as_numpy_time(item)
     if isinstance(item, np.datetime64 | np.timedelta64 | np.longdouble):
         array = np.array([item])
@@ -141,15 +136,15 @@ def _read_object(item: Any, name: str, place: tuple[int, ...]) -> tuple[float, f
         return values[0], 0.0 if low is None else low[0], np.max(epsilon), kind
     item = bool(item) if isinstance(item, np.bool_) else item
     if isinstance(item, numbers.Rational):
-        return *_split_ratio(int(item.numerator), int(item.denominator)), 0.0, NUMBERS
+        return *_split_ratio(int(item.numerator), int(item.denominator)), 0.0, UNITLESS
     if isinstance(item, numbers.Real | decimal.Decimal):
         value = float(item)
         if not math.isfinite(value):
-            return value, 0.0, 0.0, NUMBERS
+            return value, 0.0, 0.0, UNITLESS
         if isinstance(item, decimal.Decimal):
-            return *_split_ratio(*item.as_integer_ratio()), 0.0, NUMBERS
+            return *_split_ratio(*item.as_integer_ratio()), 0.0, UNITLESS
         own_type = type(item) if isinstance(item, np.floating) else float
-        return value, 0.0, float(np.finfo(own_type).eps), NUMBERS
+        return value, 0.0, float(np.finfo(own_type).eps), UNITLESS
     kinds = {str: "text", bytes: "text", complex: "a complex number"}
     what = next(
         (word for cls, word in kinds.items() if isinstance(item, cls)), "a non-numeric value"

@@ -8,13 +8,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._records import Array
+from .._core.types import Array
 from .arrays import read_array, read_masked
 from .exact import Reading, zone_name
-
-# Below this many values, copying a uniform frame is faster than visiting its columns.
-_WORTH_COPYING = 40_000
-_PLAIN_POLARS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
 
 
 def wrap(data: Any, name: str) -> Any:
@@ -53,47 +49,13 @@ def split_nulls(series: Any) -> tuple[Array, Array | None]:
 def read_series(series: Any, name: str) -> Reading:
     if len(series) == 0:
         return read_array(np.empty(0), name)
+    if series.dtype.is_float():
+        return read_array(series.to_numpy(), name)
     if series.dtype in (nw.Categorical, nw.Enum):
         raise TypeError(f"{name} is categorical or text; encode it as numeric columns first")
     if series.dtype.is_nested():
         raise TypeError(f"{name} holds lists or structs; it must hold one number per row")
     return read_masked(*split_nulls(series), name)
-
-
-def _is_one_block(frame: Any) -> bool:
-    """Whether a pandas frame's to_numpy() is a view of numbers: quicker to ask than dtypes."""
-    # A lone column may be nullable, and then its first row says nothing of the others.
-    head = frame if frame.size <= _WORTH_COPYING or frame.shape[1] == 1 else frame.iloc[:1]
-    values = head.to_numpy()
-    return values.dtype.kind in "fiub" and bool(np.may_share_memory(values, head.to_numpy()))
-
-
-def plain_arrays(data: Any, library: str) -> list[Array] | None:
-    """A pandas or Polars object of plain numbers, as one array or one per column.
-
-    This usual case skips narwhals, whose cost per column exceeds that of a small fit.
-    """
-    if library == "pandas" and hasattr(data, "iloc"):
-        if data.ndim == 2 and _is_one_block(data):
-            return [data.to_numpy()]
-        kinds = set(data.dtypes.tolist()) if data.ndim == 2 else {data.dtype}
-        plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds)
-    elif library == "polars" and hasattr(data, "get_columns"):
-        kinds = set(data.dtypes)
-        floats = all(kind.is_float() for kind in kinds)
-        plain = floats or (
-            all(str(kind) in _PLAIN_POLARS for kind in kinds) and not any(data.null_count().row(0))
-        )
-    else:
-        return None
-    if not (plain and kinds):
-        return None
-    if len(data.shape) == 1:
-        return [data.to_numpy()]
-    if len(kinds) == 1 and data.shape[0] * data.shape[1] <= _WORTH_COPYING:
-        return [data.to_numpy()]
-    columns = data.get_columns() if library == "polars" else (column for _, column in data.items())
-    return [column.to_numpy()[:, None] for column in columns]
 
 
 def time_units(wrapped: Any) -> list[str]:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-# One for each column, or one for all. A kind is worded to follow "holds".
-Kinds = tuple[str, ...]
+from .._core.types import NUMBERS, Kinds
 
-NUMBERS, DATETIMES, DURATIONS = "numbers", "datetimes", "durations"
+UNITLESS: str = NUMBERS[0]
+DATETIMES, DURATIONS = "datetimes", "durations"
 TIMES = frozenset({DATETIMES, DURATIONS})
-PLAIN: Kinds = (NUMBERS,)
 
 
-def condensed(kinds: list[str]) -> Kinds:
-    return tuple(kinds if len(set(kinds)) > 1 else kinds[:1]) or PLAIN
+def condensed(kinds: list[Any]) -> Kinds:
+    return tuple(kinds if len(set(kinds)) > 1 else kinds[:1]) or NUMBERS
 
 
 def per_column(kinds: Kinds, width: int) -> Kinds:
@@ -23,4 +22,4 @@ def per_column(kinds: Kinds, width: int) -> Kinds:
 def kind_of_unit(unit: Any) -> str:
     """For an astropy or pint unit. pint's plain str() depends on its display settings."""
     symbol = format(unit, "~D") if hasattr(unit, "dimensionality") else str(unit)
-    return f"quantities in {symbol}" if symbol else NUMBERS
+    return f"quantities in {symbol}" if symbol else UNITLESS

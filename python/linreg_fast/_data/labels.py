@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends import Backend
-from .._records import Array
+from .._core.types import Array
+from .alignment import check_companion
 from .arrays import refuse_unreadable
 from .columns import library_of
 from .exact import is_null
-from .problem import Problem, check_companion
+from .tables import Problem
 from .wrappers import has_wrapper, leaf_types, unwrap
 
 
@@ -33,9 +34,6 @@ class Groups(NamedTuple):
     ranks: Array
     name: Any  # a tuple for a frame
     keys: tuple[Key, ...] = ()
-
-    def order(self, backend: Backend) -> tuple[Array, Array]:
-        return backend.order_rows(self.codes, self.ranks)
 
 
 def _unfolded(label: Any) -> Any:
@@ -196,7 +194,7 @@ def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
         from . import frames
 
         wrapped = frames.wrap(data, name)
-        check_companion(problem, name, (len(wrapped),), data)
+        check_companion(problem.given, name, (len(wrapped),), data)
         if frames.is_series(wrapped):
             return _group_series(wrapped, name, backend)
         if not wrapped.columns:
@@ -204,7 +202,7 @@ def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
         columns = (wrapped.get_column(label) for label in wrapped.columns)
         return _combine([_group_series(column, name, backend) for column in columns], backend)
     values, nulls, _ = unwrap(_list_as_array(data) if isinstance(data, list | tuple) else data)
-    check_companion(problem, name, values.shape, data)
+    check_companion(problem.given, name, values.shape, data)
     groups = _group_column(*_number_array(values, backend), nulls, name)
     title = getattr(data, "name", None)
     return groups._replace(name=title, keys=(Key(title, groups.labels),))

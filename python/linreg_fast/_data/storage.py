@@ -14,13 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from ._accumulator import Contents
-from ._inputs.exact import zone_name
-from ._records import Array, summary_record, summary_size
+from .._core.types import FLOAT64_ERROR, Array, Contents, Schema, Summary
+from .chunks import listed_kinds, with_kinds
+from .exact import zone_name
 
 FORMAT = "linreg_fast.Accumulator"
 VERSION = 2
-_DESCRIPTION = "features", "target_shape", "feature_names", "target_names"
 
 
 def _portable(name: Any) -> Any:
@@ -98,52 +97,87 @@ def _check_name(name: Any) -> None:
         )
 
 
-def to_fields(intercept: bool, missing: str, contents: Contents | None) -> dict[str, Array]:
+def _layout(features: int, targets: int) -> np.dtype[Any]:
+    """A row of `summaries`. These are the fields of a Summary, but its error."""
+    m = features + targets
+    shapes = {"rows": (), "weight_exponent": (), "weight": (2,), "exponent": (m,)}
+    shapes |= {
+        "precision": (m,),
+        "anchor": (m,),
+        "offset": (m, 2),
+        "products": (features + 1, m, 2),
+    }
+    return np.dtype([(name, np.float64, shape) for name, shape in shapes.items()])
+
+
+def to_fields(intercept: bool, missing: str, contents: Contents | None) -> dict[str, Any]:
     settings: dict[str, Any] = {"intercept": intercept, "missing": missing}
+    summaries = np.empty((0, 0))
     if contents:
-        for name in (contents.feature_names or ()) + (contents.target_names or ()):
+        schema, count = contents.schema, len(contents.summaries)
+        for name in (schema.names or ()) + (schema.target_names or ()):
             _check_name(name)
         settings |= {
-            name: _portable(getattr(contents, name))
-            for name in (*_DESCRIPTION, "kinds", "weighted")
+            "features": schema.features,
+            "target_shape": schema.target_shape,
+            "feature_names": _portable(schema.names),
+            "target_names": _portable(schema.target_names),
+            "kinds": listed_kinds(schema),
+            "weighted": schema.weighted,
+            "error": max(summary.error for summary in contents.summaries),
         }
+        layout = _layout(schema.features, schema.targets // count)
+        rows = [tuple(getattr(own, n) for n in layout.names or ()) for own in contents.summaries]
+        summaries = np.array(rows, layout).view(np.float64).reshape(count, -1)
     return {
         "format": np.array(FORMAT),
         "version": np.array(VERSION),
         "settings": np.frombuffer(json.dumps(settings).encode(), np.uint8),
-        "summaries": np.array(contents.summaries if contents else np.empty((0, 0))),
+        "summaries": summaries,
     }
 
 
-def _check_contents(contents: Contents) -> None:
-    p, k = contents.features, contents.targets_per_summary
+def _read_summary(data: Array, p: int, k: int, error: float) -> Summary:
+    layout = _layout(p, k)
+    if data.shape != (layout.itemsize // 8,) or not np.isfinite(data).all():
+        raise ValueError("a summary has the wrong size or is not finite")
+    fields: dict[str, Any] = {name: data.view(layout)[name][0] for name in layout.names or ()}
+    summary = Summary(error=error, **fields)
+    squares = np.append(summary.products[..., 0].diagonal()[:p], summary.products[p, :, 0])
     if (
-        min(p, k) < 1
-        or len(contents.summaries) not in (1, contents.targets)
-        or len(contents.target_shape) > 1
+        summary.rows < 0
+        or (summary.rows > 0) != (summary.weight[0] > 0)
+        or (np.abs(np.append(summary.exponent, summary.weight_exponent)) > 1024).any()
+        or (squares < 0).any()
     ):
+        raise ValueError("a summary holds impossible values")
+    return summary._replace(
+        rows=int(summary.rows),
+        weight_exponent=int(summary.weight_exponent),
+        exponent=summary.exponent.astype(np.int32),
+    )
+
+
+def _read_contents(settings: dict[str, Any], rows: Array, version: int) -> Contents:
+    described = "features", "target_shape", "feature_names", "target_names"
+    schema = Schema(*(_hashable(settings[name]) for name in described))
+    p, k = schema.features, schema.targets
+    if min(p, k) < 1 or len(rows) not in (1, k) or len(schema.target_shape) > 1:
         raise ValueError("the shapes do not agree")
-    for names, count in (contents.feature_names, p), (contents.target_names, contents.targets):
+    for names, count in (schema.names, p), (schema.target_names, k):
         if names is not None and len(set(names)) != count:
             raise ValueError("the column names do not match the columns")
-    if contents.kinds is not None and (
-        len(contents.kinds) != p + contents.targets + 1
-        or not all(isinstance(kind, str | None) for kind in contents.kinds)
-    ):
-        raise ValueError("the kinds do not match the columns")
-    for data in contents.summaries:
-        if data.shape != (summary_size(p, k),) or not np.isfinite(data).all():
-            raise ValueError("a summary has the wrong size or is not finite")
-        summary = summary_record(data, p, k)
-        exponents = np.append(summary.exponent, data[1])
-        squares = np.append(summary.products.diagonal()[:p], summary.products[p]).real
-        if (
-            data[0] < 0
-            or (data[0] > 0) != (data[2] > 0)
-            or (np.abs(exponents) > 1024).any()
-            or (squares < 0).any()
-        ):
-            raise ValueError("a summary holds impossible values")
+    error = FLOAT64_ERROR if version == 1 else float(settings["error"])
+    summaries = [_read_summary(data, p, k // len(rows), error) for data in rows]
+    if version == 1:  # it has no kinds, and only the total weight can tell of weights
+        weighted = any(own.rows != own.weight[0] * 2.0**own.weight_exponent for own in summaries)
+        return Contents(schema, summaries).changed(weighted=weighted)
+    if (kinds := settings["kinds"]) is not None:
+        if len(kinds) != p + k + 1 or not all(isinstance(kind, str | None) for kind in kinds):
+            raise ValueError("the kinds do not match the columns")
+        schema = with_kinds(schema, kinds)
+    changes = {"weighted": bool(settings["weighted"]), "drop": settings["missing"] == "drop"}
+    return Contents(schema, summaries).changed(**changes)
 
 
 def from_fields(fields: dict[str, Array], source: str) -> tuple[bool, str, Contents | None]:
@@ -157,16 +191,9 @@ def from_fields(fields: dict[str, Array], source: str) -> tuple[bool, str, Conte
         if str(fields["format"]) != FORMAT or version not in (1, VERSION):
             raise ValueError("its format or version is unknown")
         settings = json.loads(fields["settings"].tobytes())
-        summaries = tuple(np.ascontiguousarray(fields["summaries"], np.float64))
-        contents = None
-        if "features" in settings or summaries:
-            described = {name: _hashable(settings[name]) for name in _DESCRIPTION}
-            kinds = None if version == 1 else _hashable(settings["kinds"])
-            if version == 1:  # only the total weight can tell
-                settings["weighted"] = any(data[0] != data[2] * 2 ** data[1] for data in summaries)
-            weighted = bool(settings["weighted"])
-            contents = Contents(**described, summaries=summaries, kinds=kinds, weighted=weighted)
-            _check_contents(contents)
+        rows = np.ascontiguousarray(fields["summaries"], np.float64)
+        filled = "features" in settings or len(rows)
+        contents = _read_contents(settings, rows, int(version)) if filled else None
         return settings["intercept"], settings["missing"], contents
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged or is not a saved Accumulator: {error!r}") from None

@@ -1,30 +1,28 @@
-"""X, y and weights, read and checked against each other."""
+"""The one way from the caller's X, y and weights to a backend's Table.
+
+A backend views what it can as it stands. Whatever it declines is read here, or refused with a
+message. It then refuses bad values as it meets them, so good data is never scanned.
+"""
 
 from __future__ import annotations
 
-import itertools
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._errors import NoRowsError
-from .._records import Array, Blocks
-from .columns import (
-    Columns,
-    Dimensions,
-    Names,
-    dimensions_of,
-    index_of,
-    read_columns,
-    refuse_bad_values,
-)
+from .._backends import Backend
+from .._core.errors import NoRowsError
+from .._core.types import Array, Block, Columns, Names, Schema, Table
+from .alignment import check_row_labels
+from .columns import check_kinds, joined, read_columns, refuse_bad_values
 from .options import drops_missing
 
 
 class Problem(NamedTuple):
+    """The arguments as Columns, for work that needs their values in Python."""
+
     x: Columns
     y: Columns
     weights: Columns | None
@@ -36,22 +34,15 @@ class Problem(NamedTuple):
 
     @property
     def weight_values(self) -> Array | None:
-        return None if self.weights is None else self.weights.joined().values
-
-    @property
-    def table(self) -> tuple[Blocks, Blocks, Array | None, bool]:
-        """The leading arguments of a backend's functions."""
-        return self.x.blocks, self.y.blocks, self.weight_values, self.drop
+        return None if self.weights is None else joined(self.weights).values
 
     @property
     def given(self) -> list[Columns]:
         return [self.x, self.y] if self.weights is None else [self.x, self.y, self.weights]
 
-    @property
-    def row_labels(self) -> list[tuple[str, Any, Dimensions]]:
-        return [
-            (columns.argument, columns.row_index, columns.dimensions[:1]) for columns in self.given
-        ]
+    def view(self, backend: Backend) -> Table:
+        missing = "drop" if self.drop else "raise"
+        return backend.view(self.x, self.y, self.weights, missing)  # type: ignore[return-value]
 
     def check_values(self) -> None:
         refuse_bad_values(self.given, self.drop)
@@ -71,13 +62,22 @@ class Problem(NamedTuple):
         """Each row's weight, with 0 for those that are dropped."""
         given = self.weight_values
         weights = np.ones(self.rows) if given is None else np.nan_to_num(given.astype(np.float64))
-        for values, _, _ in [*self.x.blocks, *self.y.blocks] if self.drop else []:
-            step = max(1, 2**20 // values.shape[1])
-            for start in range(0, self.rows, step):
-                weights[start : start + step][
-                    np.isnan(values[start : start + step]).any(axis=1)
-                ] = 0
+        for block in [*self.x.blocks, *self.y.blocks] if self.drop else []:
+            step = max(1, 2**20 // block.values.shape[1])
+            for rows in (slice(start, start + step) for start in range(0, self.rows, step)):
+                weights[rows][np.isnan(block.values[rows]).any(axis=1)] = 0
         return weights
+
+    def with_rows(self, index: Any) -> Problem:
+        """Some rows, or one member of a stack."""
+
+        def taken(columns: Columns) -> Columns:
+            blocks = [block.viewed(itemgetter(index)) for block in columns.blocks]
+            width = (columns.width,) if len(columns.shape) > 1 else ()
+            return Columns(columns.argument, blocks, (len(blocks[0].values), *width))
+
+        weights = None if self.weights is None else taken(self.weights)
+        return Problem(taken(self.x), taken(self.y), weights, self.drop)
 
     def with_targets(self, targets: Sequence[int]) -> Problem:
         blocks = self.y.blocks  # an array's one block, or a block for each column
@@ -85,103 +85,19 @@ class Problem(NamedTuple):
             chosen = [blocks[t] for t in targets]
         else:
             chosen = [blocks[0].viewed(itemgetter(np.s_[:, t : t + 1])) for t in targets]
-        y = Columns("y", chosen, (self.rows, len(targets)))
-        return self._replace(y=y)
+        return self._replace(y=Columns("y", chosen, (self.rows, len(targets))))
 
     def split_by_missing(self) -> list[tuple[list[int], Problem]]:
         """Sets of targets that are missing in the same rows, each with its own problem."""
         patterns: dict[bytes, list[int]] = {}
         if self.drop and self.y.width > 1:
-            masks = (
-                mask for block in self.y.blocks for mask in np.packbits(np.isnan(block.values), 0).T
-            )
-            for target, mask in enumerate(masks):
+            gaps = (np.packbits(np.isnan(block.values), 0).T for block in self.y.blocks)
+            for target, mask in enumerate(mask for own in gaps for mask in own):
                 patterns.setdefault(mask.tobytes(), []).append(target)
         if len(patterns) <= 1:
             return [(list(range(self.y.width)), self)]
         refuse_bad_values([self.y], drop=True)  # here, while the columns have their own numbers
         return [(targets, self.with_targets(targets)) for targets in patterns.values()]
-
-
-def check_indexes(named: Sequence[tuple[str, Any]]) -> None:
-    """pandas arguments must list their rows alike; aligning them would be a guess."""
-    indexed = [(name, index) for name, index in named if index is not None]
-    for name, index in indexed[1:]:
-        if index is not indexed[0][1] and not index.equals(indexed[0][1]):
-            raise ValueError(
-                f"the index of {name} differs from that of {indexed[0][0]}; align them first, "
-                "or pass arrays to match rows by position"
-            )
-
-
-def _check_dimensions(named: Sequence[tuple[str, Dimensions]]) -> None:
-    for (first, ours), (second, theirs) in itertools.combinations(named, 2):
-        for (name, length, index), (other, other_length, other_index) in zip(
-            ours[::-1], theirs[::-1], strict=False
-        ):
-            if name != other and 1 not in (length, other_length):
-                raise ValueError(
-                    f"the dimension {other!r} of {second} would be paired with {name!r} of "
-                    f"{first}; transpose or rename them, or pass arrays to match by position"
-                )
-            if name == other and not (
-                index is None or other_index is None or index.equals(other_index)
-            ):
-                raise ValueError(
-                    f"the coordinates of the dimension {name!r} differ between {first} and "
-                    f"{second}; align them first, or pass arrays to match by position"
-                )
-
-
-def check_dimensions(named: Sequence[tuple[str, Any, Dimensions]]) -> None:
-    """xarray arguments must agree on the axes that will be paired, which count from the last.
-
-    Each argument has its name, the pandas index along that last axis, and its dimensions.
-    """
-    labelled = [(name, dimensions) for name, _, dimensions in named if dimensions]
-    if not labelled:
-        return
-    dimension, length, coordinate = labelled[0][1][-1]
-    # An index stands for that dimension if it has its name, or labels of the same sort.
-    labelled += [
-        (name, ((dimension, length, index),))
-        for name, index, _ in named
-        if index is not None
-        and coordinate is not None
-        and type(index).__name__ != "RangeIndex"
-        and (index.name == dimension or index.inferred_type == coordinate.inferred_type)
-    ]
-    _check_dimensions(labelled)
-
-
-def check_stacked_dimensions(problem: Problem, arrange: Callable[[Columns], Dimensions]) -> None:
-    """For many fits. `arrange` lists an argument's dimensions with the fitted one last."""
-    check_dimensions(
-        [
-            (
-                columns.argument,
-                columns.row_index if len(columns.shape) == 1 else None,
-                arrange(columns),
-            )
-            for columns in problem.given
-        ]
-    )
-
-
-def check_stacked_indexes(problem: Problem, along_columns: Sequence[str]) -> None:
-    """For many fits. Frames among the named arguments have a fit in each row."""
-    observations, fits = [], []
-    for columns in problem.given:
-        labels = [columns.row_index, None]
-        if columns.row_index is not None and len(columns.shape) == 2:
-            labels[1] = sys.modules["pandas"].Index(columns.names)
-            labels = labels[::-1] if columns.argument in along_columns else labels
-        observations.append((columns.argument, labels[0]))
-        fits.append((columns.argument, None if columns.argument == "X" else labels[1]))
-    for named in observations, fits:
-        # Unequal lengths either broadcast, or get the error that gives the shapes.
-        if len({len(index) for _, index in named if index is not None}) == 1:
-            check_indexes(named)
 
 
 def read_unchecked(
@@ -196,46 +112,90 @@ def read_unchecked(
     )
 
 
-def check_table(
-    problem: Problem, *, allow_empty: bool = False, one_target: bool = False
-) -> Problem:
+def check_table(problem: Problem, one_target: bool = False, allow_empty: bool = False) -> Problem:
     """Require one matrix of features, with as many rows of targets and weights."""
     x, given = problem.x, problem.given
-    if x.dimensions or problem.y.dimensions:  # first, as it explains lengths that differ
-        check_dimensions(problem.row_labels)
     for columns in given:
         name, shape = columns.argument, columns.shape
         vector = name == "weights" or (name == "y" and one_target)
         if len(shape) > (1 if vector else 2):
-            raise ValueError(
-                f"{name} must be {'1-D' if vector else '1-D or 2-D'}, but its shape is {shape}"
-            )
+            wanted = "1-D" if vector else "1-D or 2-D"
+            raise ValueError(f"{name} must be {wanted}, but its shape is {shape}")
         if shape[0] != x.shape[0]:
+            check_row_labels(given, indexes=False)  # swapped dimensions would explain it
             raise ValueError(
                 f"{x.argument} and {name} differ in length: {x.shape[0]} and {shape[0]} rows, "
                 f"with shapes {x.shape} and {shape}"
             )
-        if columns.width == 0:
+        if shape[1:] == (0,):
             raise ValueError(f"{name} has no columns: its shape is {shape}")
-    if problem.rows == 0 and not allow_empty:
+    if x.shape[0] == 0 and not allow_empty:
         raise ValueError(f"{x.argument} is empty: it has no rows")
-    if x.row_index is not None or problem.y.row_index is not None:
-        check_indexes([(columns.argument, columns.row_index) for columns in given])
+    check_row_labels(given)
     return problem
 
 
-def read_problem(
-    X: Any, y: Any, weights: Any, missing: Any, *, one_target: bool = False
-) -> Problem:
-    return check_table(read_unchecked(X, y, weights, missing), one_target=one_target)
+def read_problem(X: Any, y: Any, weights: Any, missing: Any, one_target: bool = False) -> Problem:
+    return check_table(read_unchecked(X, y, weights, missing), one_target)
 
 
-def check_companion(problem: Problem, name: str, shape: tuple[int, ...], data: Any) -> None:
-    """Require labels or times to have one entry for each of the problem's rows."""
-    if len(shape) != 1 or shape[0] != problem.rows:
+def read_table(
+    backend: Backend,
+    X: Any,
+    y: Any,
+    weights: Any,
+    missing: Any,
+    one_target: bool = False,
+    allow_empty: bool = False,
+) -> Table:
+    table = backend.view(X, y, weights, missing)
+    if table is None or y is None or (one_target and table.target_shape):
+        problem = read_unchecked(X, y, weights, missing)
+        return check_table(problem, one_target, allow_empty).view(backend)
+    return table
+
+
+def problem_of(table: Table, x_name: str = "X") -> Problem:
+    return read_unchecked(
+        table.x, table.y, table.weights, "drop" if table.drop else "raise", x_name
+    )
+
+
+def retry(
+    backend: Backend, primitive: str, table: Table, *arguments: Any, x_name: str = "X"
+) -> Any:
+    """After a backend has refused a value. If none is bad, it was an integer too large to read in
+    place, and Columns hold it exactly."""
+    problem = problem_of(table, x_name)
+    problem.check_values()
+    return getattr(backend, primitive)(problem.view(backend), *arguments) or problem.refuse()
+
+
+def view_blocks(backend: Backend, blocks: Sequence[Block], weights: Array | None = None) -> Table:
+    """A table of features alone."""
+    x = Columns("X", blocks, (len(blocks[0].values), sum(b.values.shape[1] for b in blocks)))
+    own = None if weights is None else read_columns(weights, "weights")
+    return backend.view(x, None, own, "raise")  # type: ignore[return-value]
+
+
+def read_features(backend: Backend, X: Any, schema: Schema) -> Table:
+    """New rows for a fit, with its columns in its order."""
+    table, names = backend.view(X, None, None, "raise"), schema.names
+    if (
+        table is not None
+        and table.features == schema.features
+        and table.kinds == schema.kinds
+        and (names is None or table.names in (None, names))
+    ):
+        return table
+    x = read_columns(X, "X", names)
+    if len(x.shape) > 2 or x.width != schema.features:
+        hint = "; a 1-D X is one feature, so give a single row as [row]" * (len(x.shape) == 1)
         raise ValueError(
-            f"{name} must be 1-D with the length of X, {problem.rows}, but its shape is {shape}"
+            f"X must have {schema.features} column(s), as in the fit, "
+            f"but its shape is {x.shape}{hint}"
         )
-    named = [*problem.row_labels, (name, index_of(data), dimensions_of(data))]
-    check_indexes([(own, index) for own, index, _ in named])
-    check_dimensions(named)
+    if names and x.names and x.names != names:
+        raise ValueError(f"X is a series named {x.names[0]!r}, but the fit is of {names[0]!r}")
+    check_kinds(x, schema.kinds)
+    return backend.view(x, None, None, "raise")  # type: ignore[return-value]

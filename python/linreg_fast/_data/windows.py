@@ -10,28 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from .._records import Array, Block, Windows
+from .._backends import Backend
+from .._core.types import EPSILON, Array, Block, Rows
 from . import options
+from .alignment import check_companion
 from .arrays import refuse_unreadable
-from .columns import library_of, read_columns, refuse_bad_values
-from .exact import EPSILON, as_numpy_time, even_ticks
+from .columns import first_where, joined, library_of, read_columns, refuse_bad_values
+from .exact import as_numpy_time, even_ticks
 from .kinds import TIMES
-from .problem import Problem, check_companion
+from .labels import read_groups
+from .tables import Problem
 from .wrappers import unwrap
 
-_NO_TICKS, _NO_TIMES = np.empty(0, np.int64), np.empty(0)
-_UNITS: dict[str, Any] = {
-    "ns": "ns",
-    "us": "us",
-    "ms": "ms",
-    "s": "s",
-    "min": "m",
-    "h": "h",
-    "d": "D",
-    "D": "D",
-    "w": "W",
-    "W": "W",
-}
+# Those of a window's text, and NumPy's names for them.
+_UNITS: dict[str, Any] = {"ns": "ns", "us": "us", "ms": "ms", "s": "s", "min": "m", "h": "h"}
+_UNITS |= {"d": "D", "D": "D", "w": "W", "W": "W"}
 
 
 def _read_times(data: Any, problem: Problem) -> Array | Block:
@@ -47,18 +40,18 @@ def _read_times(data: Any, problem: Problem) -> Array | Block:
     elif not isinstance(data, list | tuple):
         times, nulls, _ = unwrap(data)
     if isinstance(times, np.ndarray):
-        check_companion(problem, "times", times.shape, data)
+        check_companion(problem.given, "times", times.shape, data)
         kind = times.dtype.kind
         if nulls is None and (kind in "iu" or (kind in "mM" and not np.isnat(times).any())):
             return times
     columns = read_columns(times if nulls is None else np.ma.array(times, mask=nulls), "times")
-    check_companion(problem, "times", columns.shape, data)
-    if (place := columns.first_where(np.isnan)) is not None:
+    check_companion(problem.given, "times", columns.shape, data)
+    if (place := first_where(columns, np.isnan)) is not None:
         raise ValueError(f"times has a missing value at row {place[0]}")
     refuse_bad_values([columns], drop=True)
     if columns.kinds[0] in TIMES:
         return np.array([as_numpy_time(item) for item in times])
-    return columns.joined()
+    return joined(columns)
 
 
 def _as_ticks(times: Block) -> Array | None:
@@ -118,31 +111,47 @@ def _length(window: Any) -> decimal.Decimal:
     if isinstance(window, np.timedelta64):
         raise TypeError("window is a duration, but times are plain numbers; give both in one unit")
     given = float(window) if isinstance(window, decimal.Decimal) else window
-    rounded = options.number("window", given, positive=True)
+    rounded = options.positive("window", given)
     written = isinstance(window, int | np.number | decimal.Decimal)
     return decimal.Decimal(str(window if written else rounded))
 
 
-def _check_sorted(times: Array, order: Array, bounds: Array) -> None:
-    listed = times[order] if order.size else times
+def _check_sorted(times: Array, order: Array | None, bounds: Any) -> None:
+    listed = times if order is None else times[order]
     backwards = listed[1:] < listed[:-1]
     backwards[bounds[1:-1] - 1] = False
     if backwards.any():
-        before, row = (order[i] if order.size else i for i in backwards.argmax() + np.arange(2))
-        within = " within each group" if order.size else ""
+        before, row = (i if order is None else order[i] for i in backwards.argmax() + np.arange(2))
+        within = "" if order is None else " within each group"
         raise ValueError(
             f"times must be sorted{within}, but row {row} is earlier than row {before}"
         )
 
 
-def read_windows(window: Any, times: Any, problem: Problem, order: Array, bounds: Array) -> Windows:
-    unlimited = Windows(problem.rows, _NO_TICKS, _NO_TIMES, 0, _NO_TIMES)
+def read_windows(
+    window: Any, times: Any, groups: Any, problem: Problem, backend: Backend
+) -> tuple[Rows, Array | None]:
+    """The windows, and the rows that lack a label."""
+    rows, order, unlabelled = problem.rows, None, None
+    bounds = np.array([0, rows], np.intp)
+    if groups is not None:
+        grouping = read_groups(groups, "groups", problem, backend)
+        order, bounds = backend.order_rows(grouping.codes, grouping.ranks)
+        bounds = bounds[: len(grouping.labels) + 1]
+        unlabelled = order[bounds[-1] :]
+        # Each such row stands alone, so that it is checked but asks nothing of `times`.
+        bounds = np.concatenate([bounds[:-1], np.arange(bounds[-1], rows + 1)])
+    return _limited(Rows(bounds, order, rows), window, times, problem), unlabelled
+
+
+def _limited(unlimited: Rows, window: Any, times: Any, problem: Problem) -> Rows:
+    order, bounds = unlimited.order, unlimited.bounds
     if times is None:
         if window is None:
             return unlimited
         if isinstance(as_numpy_time(window), str | np.timedelta64):
             raise TypeError(f"window must count rows, not be {window!r}; a duration needs times")
-        return unlimited._replace(rows=options.integer("window", window, 1))
+        return unlimited._replace(window=options.integer("window", window, 1))
 
     times = _read_times(times, problem)
     if isinstance(times, Block):
@@ -158,7 +167,7 @@ def read_windows(window: Any, times: Any, problem: Problem, order: Array, bounds
         ticks = _as_ticks(times)
         if ticks is None:
             values, gaps = _longest_gaps(times, float(_length(duration)))
-            return unlimited._replace(times=values, longest_gaps=gaps)
+            return unlimited._replace(times=values, time_spans=gaps)
         times = ticks
     if times.dtype.kind in "iu":
         span = math.ceil(_length(duration))

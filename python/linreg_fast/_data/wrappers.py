@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._records import Array
-from .kinds import NUMBERS, kind_of_unit
+from .._core.types import Array
+from .kinds import UNITLESS, kind_of_unit
 
 
 class Unwrapped(NamedTuple):
     values: Array
     mask: Array | None  # None if nothing is hidden
-    kind: str  # NUMBERS unless there is a unit
+    kind: str  # UNITLESS unless there is a unit
 
 
 def is_xarray(data: Any) -> bool:
@@ -40,7 +40,7 @@ def unwrap(data: Any) -> Unwrapped:
     return Unwrapped(
         values,
         np.broadcast_to(mask, values.shape) if hides else None,  # type: ignore[arg-type]
-        kind_of_unit(unit) if hasattr(unit, "decompose") else NUMBERS,
+        kind_of_unit(unit) if hasattr(unit, "decompose") else UNITLESS,
     )
 
 

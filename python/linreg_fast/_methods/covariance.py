@@ -8,44 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._backends import Backend
-from ._clusters import Cluster, groupings
-from ._inputs import options
-from ._inputs.exact import EPSILON
-from ._inputs.problem import Problem
-from ._leverage import LEAST_FREE_VARIANCE, residuals_at, row_at, solve_without, whitened_rows
-from ._records import Array
-from ._residuals import precise_residuals
-from ._results.sandwich import Sandwich, along
-from ._results.solution import Solution
-from ._results.statistics import norms
-from ._score_sums import Clustered, Independent, Lagged
-
-__all__ = ["HAC", "Cluster", "check_cov", "with_sandwich"]
+from .._backends import Backend
+from .._core.types import EPSILON, Array
+from .._data.clusters import HAC, Cluster, groupings
+from .._data.tables import Problem
+from .estimate import Estimate
+from .leverage import LEAST_FREE_VARIANCE, residuals_at, row_at, solve_without, whitened_rows
+from .residuals import precise_residuals
+from .sandwich import Sandwich, along
+from .score_sums import Clustered, Independent, Lagged
+from .statistics import norms
 
 # A margin over the largest errors seen in variances that are 0 by construction.
 _ROUNDING = 16 * EPSILON
 
 _Rows = tuple[Array, Any, Array, Array]  # as whitened_rows yields them
-
-
-class HAC:
-    """A value for `cov`: Newey-West errors, correlated up to `lags` rows apart."""
-
-    def __init__(self, lags: int) -> None:
-        self.lags = options.integer("lags", lags, 0)
-
-    def __repr__(self) -> str:
-        return f"HAC({self.lags})"
-
-
-def check_cov(cov: Any) -> None:
-    names = ("classic", "HC0", "HC1", "HC2", "HC3")
-    if not (cov in names if isinstance(cov, str) else isinstance(cov, Cluster | HAC)):
-        raise ValueError(
-            f"cov must be {', '.join(map(repr, names))}, Cluster(labels) or HAC(lags), "
-            f"not {cov!r:.60}"
-        )
 
 
 class _Estimator(NamedTuple):
@@ -59,9 +36,9 @@ class _Estimator(NamedTuple):
 
 
 def _estimator(
-    cov: str | Cluster | HAC, solution: Solution, problem: Problem, backend: Backend
+    cov: str | Cluster | HAC, fit: Estimate, problem: Problem, backend: Backend
 ) -> _Estimator:
-    n, freedom = solution.n_obs, solution.freedom
+    n, freedom = fit.n_obs, fit.freedom
     if isinstance(cov, Cluster):
         terms = list(groupings(cov, problem, backend))
         counts = [term.clusters for term in terms[: len(cov.ways)]]
@@ -78,24 +55,24 @@ def _estimator(
     return _Estimator(cov, freedom, [Independent], [multiple], {"HC2": 0.5, "HC3": 1}.get(cov, 0))
 
 
-def _per_rms(solution: Solution) -> Array:
+def _per_rms(fit: Estimate) -> Array:
     """Per target, 1 / residual_rms, or 0 for a perfect fit."""
-    rms = solution.record.residual_rms
+    rms = fit.solution.residual_rms
     return np.asarray(1 / np.where(rms > 0, rms, np.inf))
 
 
-def _least_quick_error(solution: Solution) -> Array:
+def _least_quick_error(fit: Estimate) -> Array:
     """Per target. A standard error far below the classic one, or near the rounding of the
     residuals, needs more care than a plain sum takes."""
-    record, p = solution.record, solution.features
-    terms = np.abs(record.coef) @ record.spread[:p] + record.spread[p:]
-    rounding = EPSILON * terms * _per_rms(solution)
-    return np.asarray(np.maximum(1e-3, 1e8 * rounding) / np.sqrt(solution.n_obs))
+    solution = fit.solution
+    terms = np.abs(solution.coef) @ solution.spread + solution.target_spread
+    rounding = EPSILON * terms * _per_rms(fit)
+    return np.asarray(np.maximum(1e-3, 1e8 * rounding) / np.sqrt(fit.n_obs))
 
 
 def _sum_scores(
     estimator: _Estimator,
-    solution: Solution,
+    fit: Estimate,
     backend: Backend,
     blocks: Iterable[_Rows],
     axes: Array | None = None,
@@ -105,8 +82,8 @@ def _sum_scores(
     Given each target's `axes`, it sums along them, with care.
     """
     careful = axes is not None
-    size = solution.rank + solution.has_intercept
-    sums = [[new(size, backend, careful) for new in estimator.sums] for _ in solution.record.coef]
+    size = fit.parameters
+    sums = [[new(size, backend, careful) for new in estimator.sums] for _ in fit.solution.coef]
     extremes = {}
     for rows, shares, whitened, residuals in blocks:
         if estimator.leverage_power:
@@ -121,21 +98,21 @@ def _sum_scores(
                 term.add(turned, shares * residuals[target], rows)
     roots = [
         np.hstack([term.root(least**2) for term in terms])
-        for terms, least in zip(sums, _least_quick_error(solution), strict=True)
+        for terms, least in zip(sums, _least_quick_error(fit), strict=True)
     ]
     return np.array(roots) * np.repeat(np.sqrt(np.abs(estimator.multiples)), size), extremes
 
 
 def _refined_rows(
-    backend: Backend, problem: Problem, solution: Solution
+    backend: Backend, problem: Problem, fit: Estimate
 ) -> tuple[Array, Array, Iterator[_Rows]]:
     """The inverse of the whitened rows' mean products, which misses the identity by the rounding
     of the fit; per target, axes that part large variances from small ones; and the rows, with the
     residuals of the exact solution."""
-    rough = partial(whitened_rows, backend, problem, solution, *solution.whitener())
+    rough = partial(whitened_rows, backend, problem, fit.solution, *fit.whitener())
     products, squares, residuals = np.zeros(()), np.zeros(()), []
     for rows, shares, whitened, _ in rough():
-        own = precise_residuals(problem, solution.record, rows) * _per_rms(solution)[:, None]
+        own = precise_residuals(problem, fit.solution, rows) * _per_rms(fit)[:, None]
         weighted = shares * whitened
         products = products + weighted @ whitened.T
         squares = squares + np.array([weighted * residual**2 @ whitened.T for residual in own])
@@ -156,44 +133,48 @@ def _refined_rows(
 
 
 def _left_out(
-    backend: Backend, problem: Problem, solution: Solution, rows: list[int]
+    backend: Backend, problem: Problem, fit: Estimate, rows: list[int]
 ) -> Iterator[tuple[int, float, Array]]:
     """Each row with 1 - leverage and its residuals, from the fit of the others. Rows without which
     the rank falls are skipped: they are fitted exactly, and say nothing of their variance."""
 
-    def without(rows: Any) -> Solution:
-        return solve_without(backend, problem, rows, np.zeros(1), solution.has_intercept)
+    def without(rows: Any) -> Estimate:
+        return solve_without(backend, problem, rows, 0.0, fit.solution.has_intercept)
 
-    if len(rows) > 1 and without(rows).rank <= solution.rank - len(rows):
+    if len(rows) > 1 and without(rows).rank <= fit.rank - len(rows):
         return  # the usual case, dummies for single rows, in one fit
     for row in rows:
-        if (others := without(row)).rank >= solution.rank:
+        if (others := without(row)).rank >= fit.rank:
             matrix, offsets = others.whitener()
             matrix = np.pad(matrix, [(0, 0), (0, problem.y.width)])
-            whitened = row_at(backend, problem, row, others, matrix, offsets)
-            share = problem.row_weights()[row] / others.root_weight**2
+            whitened = row_at(backend, problem, row, others.solution, matrix, offsets)
+            share = problem.row_weights()[row] / others.solution.root_weight**2
             free = 1 / (1 + share * (whitened @ whitened))
-            yield row, free, free * residuals_at(backend, problem, row, others) * _per_rms(solution)
+            yield (
+                row,
+                free,
+                free * residuals_at(backend, problem, row, others.solution) * _per_rms(fit),
+            )
 
 
 def _quickly(
     sandwich: Sandwich,
     estimator: _Estimator,
-    solution: Solution,
+    fit: Estimate,
     problem: Problem,
     backend: Backend,
 ) -> Sandwich | None:
     """One plain pass. None if a variance may be tiny, 0 or unknown."""
-    blocks = whitened_rows(backend, problem, solution, *solution.whitener())
+    blocks = whitened_rows(backend, problem, fit.solution, *fit.whitener())
     try:
-        roots, extremes = _sum_scores(estimator, solution, backend, blocks)
+        roots, extremes = _sum_scores(estimator, fit, backend, blocks)
     except np.linalg.LinAlgError:
         return None
     sandwich = sandwich._replace(roots=roots)
     if not roots.any(axis=1).all():  # few clusters: see that no parameter is among their zeros
-        sandwich = sandwich._replace(rounding=1e-3 * _least_quick_error(solution))
-        errors = solution._replace(sandwich=sandwich).standard_errors()
-        if (np.isnan(errors) & ~np.isnan(solution.standard_errors())).any():
+        sandwich = sandwich._replace(rounding=1e-3 * _least_quick_error(fit))
+        errors = fit._replace(sandwich=sandwich).standard_errors(backend)
+        if (np.isnan(errors) & ~np.isnan(fit.standard_errors(backend))).any():
             return None
     return None if extremes else sandwich
 
@@ -201,18 +182,18 @@ def _quickly(
 def _carefully(
     sandwich: Sandwich,
     estimator: _Estimator,
-    solution: Solution,
+    fit: Estimate,
     problem: Problem,
     backend: Backend,
 ) -> Sandwich:
     """Tell a tiny variance, which keeps its digits, from one that is 0 or unknown."""
-    inverse, axes, blocks = _refined_rows(backend, problem, solution)
-    roots, extremes = _sum_scores(estimator, solution, backend, blocks, inverse @ axes)
-    condition = np.linalg.cond(solution.triangle / norms(solution.triangle)) if solution.rank else 1
-    scores = np.maximum(np.linalg.norm(roots, axis=(1, 2)), solution.n_obs**-0.5)
+    inverse, axes, blocks = _refined_rows(backend, problem, fit)
+    roots, extremes = _sum_scores(estimator, fit, backend, blocks, inverse @ axes)
+    condition = np.linalg.cond(fit.triangle / norms(fit.triangle)) if fit.rank else 1
+    scores = np.maximum(np.linalg.norm(roots, axis=(1, 2)), fit.n_obs**-0.5)
     rounding = _ROUNDING * (1 + condition * scores)
-    rounding[solution.record.residual_rms == 0] = 0
-    for row, free, residuals in _left_out(backend, problem, solution, list(extremes)):
+    rounding[fit.solution.residual_rms == 0] = 0
+    for row, free, residuals in _left_out(backend, problem, fit, list(extremes)):
         factors = residuals / free**estimator.leverage_power
         roots = np.dstack([roots, factors[:, None] * (extremes.pop(row) @ inverse @ axes)])
     blind = inverse @ np.reshape([*extremes.values()], (-1, len(inverse))).T
@@ -226,21 +207,21 @@ def _carefully(
 
 
 def with_sandwich(
-    solution: Solution, cov: str | Cluster | HAC, problem: Problem, backend: Backend
-) -> Solution:
-    estimator = _estimator(cov, solution, problem, backend)
-    targets, size = len(solution.record.coef), solution.rank + solution.has_intercept
+    fit: Estimate, cov: str | Cluster | HAC, problem: Problem, backend: Backend
+) -> Estimate:
+    estimator = _estimator(cov, fit, problem, backend)
+    targets, size = len(fit.solution.coef), fit.parameters
     signs = np.repeat(np.sign(estimator.multiples), size)
     unknown = np.broadcast_to(np.nan, (targets, size, len(signs)))
     sandwich = Sandwich(estimator.kind, estimator.freedom, unknown, signs, np.zeros(targets))
-    if solution.freedom <= 0 or size == 0 or not solution.record.factor.size:
-        return solution._replace(sandwich=sandwich)
-    arguments = sandwich, estimator, solution, problem, backend
-    solution = solution._replace(sandwich=_quickly(*arguments) or _carefully(*arguments))
-    if solution.has_own_constant and solution.sandwich:
-        blocks = whitened_rows(backend, problem, solution, *solution.whitener())
+    if fit.freedom <= 0 or size == 0 or fit.solution.factor is None:
+        return fit._replace(sandwich=sandwich)
+    arguments = sandwich, estimator, fit, problem, backend
+    fit = fit._replace(sandwich=_quickly(*arguments) or _carefully(*arguments))
+    if fit.solution.own_constant and fit.sandwich:
+        blocks = whitened_rows(backend, problem, fit.solution, *fit.whitener())
         constant = np.sum([(shares * rows).sum(axis=1) for _, shares, rows, _ in blocks], axis=0)
-        solution = solution._replace(sandwich=solution.sandwich._replace(constant=constant))
+        fit = fit._replace(sandwich=fit.sandwich._replace(constant=constant))
     if min(estimator.multiples) < 0:
-        solution.standard_errors(quiet=False)  # a negative variance warns once, during the fit
-    return solution
+        fit.standard_errors(backend, quiet=False)  # a negative variance warns once, during the fit
+    return fit

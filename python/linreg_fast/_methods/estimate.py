@@ -1,141 +1,106 @@
-"""One solved problem: targets that share their rows, with what inference needs to know."""
+"""One solution with its penalty and its kind of covariance, and the inference that follows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._records import FEW_FEATURES, NO_ROWS, Array, SolutionRecord, solution_record
+from .._backends import Backend
+from .._core.types import FEW_FEATURES, Array, Solution, Step, Table
 from . import statistics
+from .prediction import Projection, predict
 from .sandwich import Sandwich
 
 
-class Solution(NamedTuple):
-    record: SolutionRecord  # without a factor if the problem was too wide for one
-    has_intercept: bool
-    penalized: bool
-    alphas: Any  # one, or one per target
-    sandwich: Sandwich | None = None
-    apart: Any = False  # whether the solution before this one has the same rows
+def empty_solution(features: int, targets: int, intercept: bool) -> Solution:
+    """That of no rows: NaN throughout, and without a factor."""
+    per_target = "intercept", "residual_rms", "target_spread", "centre_value", "centre_value_low"
+    shapes: dict[str, Any] = dict.fromkeys(per_target, targets) | {"coef": (targets, features)}
+    shapes |= dict.fromkeys(("centre", "centre_low"), features)
+    fields: dict[str, Any] = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
+    unmerged = np.zeros(targets, bool)
+    return Solution(Step.NONE, intercept, 0, 0, root_weight=np.nan, unmerged=unmerged, **fields)
 
-    @classmethod
-    def read(
-        cls, data: bytes, features: int, targets: int, intercept: bool, alphas: Array
-    ) -> Solution:
-        record = solution_record(np.frombuffer(data), features, targets)
-        return cls(record, intercept, bool(alphas.any()), alphas)
 
-    @classmethod
-    def without_factor(
-        cls, features: int, targets: int, intercept: bool, alphas: Array
-    ) -> Solution:
-        """The solution of no rows, which is NaN throughout, and may be filled in."""
-        record = SolutionRecord(
-            np.array([NO_ROWS, 0, np.nan, 0]),
-            np.full((targets, features), np.nan),
-            np.full(targets, np.nan),
-            np.full(targets, np.nan),
-            np.full(features + targets, np.nan),
-            np.full(features + targets, np.nan),
-            np.full(features + targets, np.nan),
-            np.empty(0),
-            np.empty((0, 0)),
-            np.empty(0),
-            np.zeros(targets),
-            np.ones(1),
-            np.zeros(1),
-        )
-        return cls(record, intercept, bool(alphas.any()), alphas)
+class Estimate(NamedTuple):
+    solution: Solution
+    alphas: Any  # a float, or an array of one per target
+    targets: list[int] | None = None  # which of the fit's targets these are, if not all
+    apart: bool = False  # whether the estimate before this one has the same rows
+    sandwich: Sandwich | None = None  # None for the classic covariance
 
     @property
     def features(self) -> int:
-        return int(self.record.coef.shape[1])
+        return int(self.solution.coef.shape[1])
 
     @property
     def n_obs(self) -> int:
-        return int(self.record.header[1])
-
-    @property
-    def root_weight(self) -> float:
-        return float(self.record.header[2])
+        return int(self.solution.n_obs)
 
     @property
     def rank(self) -> int:
-        return int(self.record.header[3])
+        return self.solution.rank
+
+    @property
+    def parameters(self) -> int:
+        """The number that the data determine."""
+        return self.solution.rank + self.solution.has_intercept
 
     @property
     def freedom(self) -> int:
-        return self.n_obs - self.rank - self.has_intercept
-
-    @property
-    def has_own_constant(self) -> bool:
-        return bool(self.record.own_constant[0])
+        return self.n_obs - self.parameters
 
     @property
     def test_freedom(self) -> int:
         return self.sandwich.freedom if self.sandwich else self.freedom
 
     @property
-    def pivots(self) -> Array:
-        return self.record.order[: self.rank].astype(np.intp)
-
-    @property
     def triangle(self) -> Array:
-        return self.record.factor[: self.rank, : self.rank]
+        return np.asarray(self.solution.factor[: self.rank, : self.rank])
+
+    def projection(self, matrix: Array | None = None, offsets: Array | None = None) -> Projection:
+        """By default, that which gives the fitted values."""
+        own = self.solution
+        matrix = own.coef if matrix is None else matrix
+        return Projection(
+            own.centre, own.centre_low, matrix, own.centre_value if offsets is None else offsets
+        )
 
     def whole_factor(self) -> Array:
         """R of shape (rank, features), with every column in its own place."""
         factor = np.empty((self.rank, self.features))
-        dependent = self.triangle @ self.record.factor[: self.rank, self.rank :]
-        factor[:, self.record.order.astype(np.intp)] = np.hstack([self.triangle, dependent])
+        dependent = self.triangle @ self.solution.factor[: self.rank, self.rank :]
+        factor[:, self.solution.order] = np.hstack([self.triangle, dependent])
         return factor
-
-    def error_scale(self) -> Array:
-        return statistics.error_scale(self.record.residual_rms, self.freedom)
-
-    def r2(self) -> Array:
-        return statistics.r_squared(self.record.residual_rms, self.record.spread[self.features :])
 
     def conditions(self) -> Array:
         """For each alpha. The factor is that of the least, and the others add rows to it."""
-        least, p = self.alphas.min(), self.features
-        conditions = np.where((self.alphas == 0) & (self.n_obs > 0), np.inf, np.nan)
-        if not self.record.factor.size or p > max(FEW_FEATURES, self.n_obs):
+        alphas, p = np.atleast_1d(self.alphas), self.features
+        conditions = np.where((alphas == 0) & (self.n_obs > 0), np.inf, np.nan)
+        if self.solution.factor is None or p > max(FEW_FEATURES, self.n_obs):
             return conditions
         factor = self.whole_factor()
-        for alpha in np.unique(self.alphas):
-            root = np.sqrt(alpha - least) / self.root_weight
+        for alpha in np.unique(alphas):
+            root = np.sqrt(alpha - alphas.min()) / self.solution.root_weight
             rows = np.vstack([factor, root * np.eye(p)]) if root else factor
-            conditions[self.alphas == alpha] = (
+            conditions[alphas == alpha] = (
                 np.linalg.cond(rows / statistics.norms(rows)) if len(rows) >= p else np.inf
             )
         return conditions
 
-    def dependencies(self) -> Array:
+    def _dependencies(self) -> Array:
         """For each dependent column, the row that takes x - centre to what is left of it."""
         rows = np.zeros((self.features - self.rank, self.features))
-        rows[:, self.record.order.astype(np.intp)] = np.hstack(
-            [-self.record.factor[: self.rank, self.rank :].T, np.eye(len(rows))]
-        )
+        multiples = self.solution.factor[: self.rank, self.rank :]
+        rows[:, self.solution.order] = np.hstack([-multiples.T, np.eye(len(rows))])
         return rows
 
     def undetermined_parameters(self) -> Array:
         """Which of the slopes and, last, the intercept the data leave open."""
-        if not self.record.factor.size:
+        if self.solution.factor is None:
             return np.ones(self.features + 1, bool)
-        return np.append(self.dependencies().any(axis=0), bool(self.record.loose_intercept[0]))
-
-    def undetermined_points(self, project: Callable[[Array], Array]) -> Array:
-        """Which rows break a dependence. `project` multiplies a matrix by their x - centre."""
-        dependencies = self.dependencies()
-        involved = self.pivots[dependencies[:, self.pivots].any(axis=0)]
-        scaling = np.eye(self.features)[involved] / self.record.spread[involved, None]
-        # The multiples have errors of their own, which grow with the distance from the centre.
-        distances = (dependencies[:, involved] != 0) @ np.abs(project(scaling))
-        tolerances = self.record.tolerance[self.rank :, None] * (4 + distances)
-        return np.asarray((np.abs(project(dependencies)) > tolerances).any(axis=0))
+        return np.append(self._dependencies().any(axis=0), self.solution.loose_intercept)
 
     def whitener(self) -> tuple[Array, Array]:
         """A matrix and offsets that map x - centre to columns of unit, uncorrelated spread.
@@ -145,42 +110,68 @@ class Solution(NamedTuple):
         """
         from scipy.linalg.lapack import dtrtri
 
-        statistics.refuse_if_penalized(self.penalized)
-        size = self.rank + self.has_intercept
-        matrix = np.zeros((size, self.features))
-        if not self.record.factor.size:
+        statistics.refuse_if_penalized(self.alphas)
+        matrix, rank = np.zeros((self.parameters, self.features)), self.rank
+        if self.solution.factor is None:
             matrix[:] = np.nan
-        elif self.rank:
+        elif rank:
             sizes = np.abs(self.triangle).max(axis=0)
-            matrix[: self.rank, self.pivots] = dtrtri(self.triangle / sizes)[0].T / sizes
-        return matrix, (np.arange(size) == self.rank).astype(np.float64)
+            matrix[:rank, self.solution.order[:rank]] = dtrtri(self.triangle / sizes)[0].T / sizes
+        return matrix, (np.arange(self.parameters) == rank).astype(np.float64)
 
-    def errors_of(self, combinations: Array, quiet: bool = False) -> Array:
+    def _errors_of(self, combinations: Array, quiet: bool) -> Array:
         """Per target, the standard error of each column's combination of whitened parameters."""
         sizes = statistics.norms(combinations)
         if self.sandwich is None:
-            return np.outer(self.error_scale(), sizes)
+            return np.outer(statistics.error_scale(self.solution), sizes)
         directions = statistics.ratio(combinations, sizes)
         errors = np.where(sizes == 0, 0, self.sandwich.errors(directions, quiet))
-        return np.asarray(np.outer(self.record.residual_rms, sizes) * errors)
+        return np.asarray(np.outer(self.solution.residual_rms, sizes) * errors)
+
+    def fitted_errors(self, backend: Backend, table: Table, drop: bool) -> Array:
+        """Those of the fitted values at a table's rows; NaN at a row that breaks a dependence."""
+
+        def project(matrix: Array, offsets: Array | None = None) -> Array:
+            offsets = np.zeros(len(matrix)) if offsets is None else offsets
+            return predict(backend, table, self.projection(matrix, offsets), drop)
+
+        solution, errors = self.solution, self._errors_of(project(*self.whitener()), quiet=False)
+        if solution.factor is None or self.rank == self.features:
+            return errors
+        dependencies, pivots = self._dependencies(), solution.order[: self.rank]
+        involved = pivots[dependencies[:, pivots].any(axis=0)]
+        scaling = np.eye(self.features)[involved] / solution.spread[involved, None]
+        # The multiples have errors of their own, which grow with the distance from the centre.
+        distances = (dependencies[:, involved] != 0) @ np.abs(project(scaling))
+        tolerances = solution.tolerance[self.rank :, None] * (4 + distances)
+        errors[:, (np.abs(project(dependencies)) > tolerances).any(axis=0)] = np.nan
+        return errors
 
     def _parameters(self) -> Array:
         """Each slope, then the intercept, as a combination of whitened parameters."""
         matrix, offsets = self.whitener()
-        if not self.has_intercept:
+        if not self.solution.has_intercept:
             return matrix
-        return np.column_stack([matrix, offsets - matrix @ self.record.centre[: self.features]])
+        return np.column_stack([matrix, offsets - matrix @ self.solution.centre])
 
-    def standard_errors(self, quiet: bool = True) -> Array:
+    def standard_errors(self, backend: Backend, quiet: bool = True) -> Array:
         """(targets, features + 1), with NaN for an intercept that was not fitted."""
-        errors = np.full((len(self.record.coef), self.features + 1), np.nan)
-        errors[:, : self.features + self.has_intercept] = self.errors_of(self._parameters(), quiet)
+        statistics.refuse_if_penalized(self.alphas)
+        solution = self.solution
+        if self.sandwich is None and solution.factor is not None:
+            errors = statistics.classic_errors(solution, backend.unit_errors(solution))
+            if solution.rank == errors.shape[1] - 1:
+                return errors
+        else:
+            errors = np.full((len(solution.coef), self.features + 1), np.nan)
+            parameters = self._parameters()
+            errors[:, : parameters.shape[1]] = self._errors_of(parameters, quiet)
         errors[:, self.undetermined_parameters()] = np.nan
         return errors
 
     def covariance(self) -> Array:
-        parameters = self._parameters()
-        scales = self.record.residual_rms if self.sandwich else self.error_scale()
+        parameters, solution = self._parameters(), self.solution
+        scales = solution.residual_rms if self.sandwich else statistics.error_scale(solution)
         sizes = statistics.norms(parameters)
         directions = statistics.ratio(parameters, sizes)
         inner = self.sandwich.covariance(directions) if self.sandwich else directions.T @ directions
@@ -192,20 +183,19 @@ class Solution(NamedTuple):
         return np.asarray(covariance)
 
     def f_statistic(self) -> Array:
-        """The Wald test that all slopes are zero, per target."""
-        statistics.refuse_if_penalized(self.penalized)
-        rank, record = self.rank, self.record
-        if rank == self.has_own_constant or self.freedom <= 0 or not record.factor.size:
-            return np.full(len(record.coef), np.nan)
-        if self.has_own_constant and self.sandwich is None:
-            growth = statistics.ratio(record.spread[self.features :], record.residual_rms)
+        """Per target, the Wald test that the fitted values are constant, or 0 without a constant."""
+        statistics.refuse_if_penalized(self.alphas)
+        rank, solution, sandwich = self.rank, self.solution, self.sandwich
+        if rank == solution.own_constant or self.freedom <= 0 or solution.factor is None:
+            return np.full(len(solution.coef), np.nan)
+        if solution.own_constant and sandwich is None:
+            growth = statistics.ratio(solution.target_spread, solution.residual_rms)
             return np.asarray((statistics.square(growth) - 1).clip(0) * self.freedom / (rank - 1))
-        whitened = statistics.ratio(
-            record.coef @ self.whole_factor().T, record.residual_rms[:, None]
-        )
-        if self.sandwich is None:
+        slopes = solution.coef @ self.whole_factor().T
+        whitened = statistics.ratio(slopes, solution.residual_rms[:, None])
+        if sandwich is None:
             return np.asarray(statistics.square(whitened).sum(axis=1) * self.freedom / rank)
-        if self.sandwich.constant is None:
-            return self.sandwich.wald(np.eye(rank + self.has_intercept, rank), whitened)
-        others = np.linalg.qr(self.sandwich.constant[:, None], mode="complete")[0][:, 1:]
-        return self.sandwich.wald(others, whitened @ others)
+        if sandwich.constant is None:
+            return sandwich.wald(np.eye(self.parameters, rank), whitened)
+        others = np.linalg.qr(sandwich.constant[:, None], mode="complete")[0][:, 1:]
+        return sandwich.wald(others, whitened @ others)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ._backends import Backend
-from ._inputs.columns import read_columns
-from ._inputs.problem import Problem
-from ._records import Array, Block
-from ._results.prediction import project
-from ._results.solution import Solution
-from ._solve import solve_problem
+from .._backends import Backend
+from .._core.types import Array, Block, Solution, Table
+from .._data.columns import read_columns
+from .._data.tables import Problem, view_blocks
+from .estimate import Estimate
+from .route import solve
 
 _BLOCK_VALUES = 2**18
 # Below this, 1 - leverage is mostly rounding error, and the row must really be left out. The
@@ -22,9 +20,26 @@ _BLOCK_VALUES = 2**18
 LEAST_FREE_VARIANCE = 1e-7
 
 
-def as_blocks(columns: Array) -> list[Block]:
-    """An array whose rows of data run along axis 1, as a backend takes it."""
-    return [Block(columns.T, None, 0.0)]
+def view_transposed(backend: Backend, columns: Array, weights: Array | None = None) -> Table:
+    """An array whose rows of data run along axis 1."""
+    return view_blocks(backend, [Block(columns.T, None, 0.0)], weights)
+
+
+def joint_centre(solution: Solution) -> tuple[Array, Array]:
+    """The high and low parts of the centre of [X, y]."""
+    return (
+        np.concatenate([solution.centre, solution.centre_value]),
+        np.concatenate([solution.centre_low, solution.centre_value_low]),
+    )
+
+
+def project_rows(
+    backend: Backend, problem: Problem, rows: slice, centre: Any, matrix: Array, offsets: Array
+) -> Array:
+    """matrix @ ([x, y] - centre) + offsets, with a column for each of the rows."""
+    blocks = [block.viewed(lambda a: a[rows]) for block in (*problem.x.blocks, *problem.y.blocks)]
+    high, low = centre
+    return backend.project(view_blocks(backend, blocks), high, low, matrix, offsets)[0]
 
 
 def whitened_rows(
@@ -32,23 +47,19 @@ def whitened_rows(
 ) -> Iterator[tuple[Array, Any, Array, Array]]:
     """Blocks of the rows that count: which they are, their shares of the weight, their whitened
     features, and their residuals in units of each target's residual_rms. Rows run along axis 1."""
-    record, p = solution.record, solution.features
-    targets, size = len(record.coef), len(matrix)
+    (targets, p), size, centre = solution.coef.shape, len(matrix), joint_centre(solution)
     uniform = solution.n_obs == problem.rows and problem.weights is None
     weights = None if uniform else problem.row_weights()
-    units = np.where(record.residual_rms > 0, record.residual_rms, np.inf)[:, None]
+    units = np.where(solution.residual_rms > 0, solution.residual_rms, np.inf)[:, None]
     joint = np.zeros((size + targets, p + targets))
     joint[:size, :p] = matrix
-    joint[size:] = np.hstack([-record.coef, np.eye(targets)]) / units
+    joint[size:] = np.hstack([-solution.coef, np.eye(targets)]) / units
     offsets = np.concatenate([offsets, np.zeros(targets)])
     step = max(_BLOCK_VALUES // len(joint), 256)
     for start in range(0, problem.rows, step):
         span = slice(start, start + step)
         rows = np.arange(start, min(span.stop, problem.rows))
-        blocks = [
-            block.viewed(itemgetter(span)) for block in (*problem.x.blocks, *problem.y.blocks)
-        ]
-        values = project(backend, blocks, record.centre, record.centre_low, joint, offsets)[0]
+        values = project_rows(backend, problem, span, centre, joint, offsets)
         shares: Any = 1 / solution.n_obs
         if weights is not None:
             kept = np.flatnonzero(weights[span])
@@ -61,30 +72,21 @@ def whitened_rows(
 
 
 def solve_without(
-    backend: Backend, problem: Problem, rows: Any, alphas: Array, intercept: bool
-) -> Solution:
+    backend: Backend, problem: Problem, rows: Any, alphas: Any, intercept: bool
+) -> Estimate:
     weights = problem.row_weights()
     weights[rows] = 0
-    return solve_problem(
-        backend, problem._replace(weights=read_columns(weights, "weights")), alphas, intercept
-    )
+    table = problem._replace(weights=read_columns(weights, "weights")).view(backend)
+    return Estimate(solve(backend, table, alphas, intercept), alphas)
 
 
 def row_at(
     backend: Backend, problem: Problem, row: int, solution: Solution, matrix: Array, offsets: Array
 ) -> Array:
-    """matrix @ ([x, y] - centre) + offsets, for one row."""
-    blocks = [
-        block.viewed(itemgetter(slice(row, row + 1)))
-        for block in (*problem.x.blocks, *problem.y.blocks)
-    ]
-    return project(
-        backend, blocks, solution.record.centre, solution.record.centre_low, matrix, offsets
-    )[0][:, 0]
+    centre = joint_centre(solution)
+    return project_rows(backend, problem, slice(row, row + 1), centre, matrix, offsets)[:, 0]
 
 
 def residuals_at(backend: Backend, problem: Problem, row: int, solution: Solution) -> Array:
-    coef = solution.record.coef
-    return row_at(
-        backend, problem, row, solution, np.hstack([-coef, np.eye(len(coef))]), np.zeros(len(coef))
-    )
+    matrix = np.hstack([-solution.coef, np.eye(problem.y.width)])
+    return row_at(backend, problem, row, solution, matrix, np.zeros(len(matrix)))

@@ -14,19 +14,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._backends import Backend, choose_backend
-from ._errors import NoRowsError, warn
-from ._fit import fit_state
-from ._inputs import options
-from ._inputs.columns import Columns
-from ._inputs.problem import Problem, read_problem
-from ._leverage import LEAST_FREE_VARIANCE, as_blocks, residuals_at, solve_without, whitened_rows
-from ._records import Array
-from ._results.fit import RidgeCVFit
-from ._results.solution import Solution
-from ._results.statistics import norms, square
-from ._solve import is_wide, listed, solve_problem, solve_sets, warn_of_dependence
-from ._spectral import graded_svd, quiet_blas
+from .._backends import Backend
+from .._core.errors import NoRowsError, warn
+from .._core.types import Array, Columns, Schema
+from .._data.tables import Problem
+from .estimate import Estimate
+from .leverage import (
+    LEAST_FREE_VARIANCE,
+    residuals_at,
+    solve_without,
+    view_transposed,
+    whitened_rows,
+)
+from .route import is_wide, solve
+from .spectral import graded_svd, quiet_blas
+from .statistics import norms, square
+from .targets import listed, solve_sets
+
+
+class Search(NamedTuple):
+    """`best` and `errors` have a leading axis over the targets if y has one."""
+
+    best: Any
+    grid: Array
+    errors: Array
 
 
 class _Spectrum(NamedTuple):
@@ -41,19 +52,19 @@ class _Spectrum(NamedTuple):
 
 
 def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> _Spectrum:
-    solution = solve_problem(backend, problem, np.zeros(1), intercept)
-    record, rank, p = solution.record, solution.rank, solution.features
-    whitener, sizes, slopes = np.empty((0, p)), np.empty(0), np.empty((len(record.coef), 0))
+    solution = solve(backend, problem.view(backend), 0.0, intercept)
+    fit, rank, p = Estimate(solution, 0.0), solution.rank, problem.x.width
+    whitener, sizes, slopes = np.empty((0, p)), np.empty(0), np.empty((len(solution.coef), 0))
     with quiet_blas(p):
         if rank:
-            factor = solution.whole_factor()
+            factor = fit.whole_factor()
             _, sizes, rotation = graded_svd(factor.T)
             whitener, slopes = (
-                rotation.T @ solution.whitener()[0][:rank],
-                record.coef @ factor.T @ rotation,
+                rotation.T @ fit.whitener()[0][:rank],
+                solution.coef @ factor.T @ rotation,
             )
-    units = np.where(record.spread[p:] > 0, record.spread[p:], 1.0)
-    to_units = (record.residual_rms / units)[:, None]
+    units = np.where(solution.target_spread > 0, solution.target_spread, 1.0)
+    to_units = (solution.residual_rms / units)[:, None]
 
     def blocks() -> Iterable[tuple[Array, Any, Array, Array]]:
         for rows, shares, whitened, residuals in whitened_rows(
@@ -67,7 +78,7 @@ def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> _Spec
 
 
 def _wide_spectrum(problem: Problem, intercept: bool) -> _Spectrum:
-    from ._wide import Centred, row_spectrum
+    from .wide import Centred, row_spectrum
 
     data = Centred(problem, intercept)
     vectors, sizes = row_spectrum(data)
@@ -88,9 +99,8 @@ def _multiply(backend: Backend, matrix: Array, columns: Array) -> Array:
     """Not by BLAS, whose idle threads would spin against the backend's."""
     if not columns.size:
         return np.asarray(matrix @ columns)
-    return backend.project(
-        as_blocks(columns), np.zeros(len(columns)), matrix, np.zeros(len(matrix))
-    )[0]
+    table, origin = view_transposed(backend, columns), np.zeros(len(columns))
+    return backend.project(table, origin, origin, matrix, np.zeros(len(matrix)))[0]
 
 
 def _refitted_errors(
@@ -100,11 +110,8 @@ def _refitted_errors(
     errors = []
     for target in range(problem.y.width):
         repeated = problem.with_targets([target] * len(alphas))
-        errors.append(
-            residuals_at(
-                backend, repeated, row, solve_without(backend, repeated, row, alphas, intercept)
-            )
-        )
+        others = solve_without(backend, repeated, row, alphas, intercept).solution
+        errors.append(residuals_at(backend, repeated, row, others))
     return np.array(errors)
 
 
@@ -126,7 +133,7 @@ def _relative_errors(
         # Rows that each determine a coefficient alone are fitted exactly, so nothing has cancelled.
         if extreme.size and (
             rank + intercept == spectrum.rows
-            or solve_without(backend, problem, rows[extreme], np.zeros(1), intercept).rank
+            or solve_without(backend, problem, rows[extreme], 0.0, intercept).rank
             == rank - extreme.size
         ):
             free[extreme] = residuals[:, extreme] = 0
@@ -156,40 +163,17 @@ def _default_grid(sizes: Array) -> Array:
     return np.logspace(low, high, int(np.clip(5 * (high - low), 50, 200)))
 
 
-def ridge_cv(
-    X: Any,
-    y: Any,
-    alphas: Any = None,
-    *,
-    intercept: bool = True,
-    weights: Any = None,
-    missing: str = "raise",
-    backend: str | None = None,
-) -> RidgeCVFit:
-    """Ridge regression at the alpha with the least exact leave-one-out error, one per target.
-
-    Args:
-        alphas: The values to try. None spans the spectrum of X. A best alpha at either end of a
-            grid that was given raises a warning.
-
-    The other arguments are those of `ols`.
-    """
-    chosen = choose_backend(backend)
-    grid = None if alphas is None else options.penalties("alphas", alphas)
-    problem = read_problem(X, y, weights, missing)
-    fit = search_alphas(problem, grid, options.flag("intercept", intercept), chosen)
-    warn_of_dependence(fit, problem.y.names)
-    if alphas is not None and np.ptp(fit.alphas) > 0:
-        for end, value in ("smallest", fit.alphas.min()), ("largest", fit.alphas.max()):
-            targets = np.flatnonzero(fit.alpha == value)
-            if value > 0 and targets.size:
-                whose = f" for target(s) {listed(targets, problem.y.names)}" * (problem.y.width > 1)
-                warn(
-                    f"the best alpha{whose}, {value:g}, is the {end} in alphas, "
-                    "at the edge of the grid; widen it",
-                    UserWarning,
-                )
-    return fit
+def warn_at_edge(search: Search, schema: Schema) -> None:
+    least, most = search.grid.min(), search.grid.max()
+    for end, value in [("smallest", least), ("largest", most)] if least < most else []:
+        targets = np.flatnonzero(search.best == value)
+        if value > 0 and targets.size:
+            whose = f" for target(s) {listed(targets, schema.target_names)}" * (schema.targets > 1)
+            warn(
+                f"the best alpha{whose}, {value:g}, is the {end} in alphas, "
+                "at the edge of the grid; widen it",
+                UserWarning,
+            )
 
 
 def _taken_as_exact(x: Columns) -> Columns:
@@ -199,8 +183,8 @@ def _taken_as_exact(x: Columns) -> Columns:
 
 def search_alphas(
     problem: Problem, grid: Array | None, intercept: bool, backend: Backend, *, shared: bool = False
-) -> RidgeCVFit:
-    """ridge_cv without its warning. `shared` picks one alpha, by the mean error of all targets."""
+) -> tuple[list[Estimate], Search]:
+    """The fits at the best alphas. `shared` picks one alpha, by the mean error of all targets."""
     sets, parts = zip(*problem.split_by_missing(), strict=True)
     searches = {}
     for number, part in enumerate(parts):
@@ -209,7 +193,7 @@ def search_alphas(
             searches[number] = (
                 part,
                 _wide_spectrum(part, intercept)
-                if is_wide(part)
+                if is_wide(part.view(backend))
                 else _tall_spectrum(backend, part, intercept),
             )
     spectra = [spectrum for _, spectrum in searches.values()]
@@ -232,15 +216,14 @@ def search_alphas(
     if shared:
         best[:] = grid[errors.mean(axis=0).argmin()]
 
-    def solve(number: int, chosen: list[int] | None) -> Solution:
-        if number not in searches:
+    def estimate(part: Problem | None, alphas: Any) -> Estimate:
+        if part is None:
             raise NoRowsError
-        part, own = parts[number], best[sets[number]]
-        if chosen:
-            part, own = part.with_targets(chosen), own[chosen]
-        return solve_problem(backend, part, own, intercept)
+        return Estimate(solve(backend, part.view(backend), alphas, intercept), alphas)
 
-    solved = solve_sets(sets, solve, problem.x.width, intercept, best)
-    shape = problem.y.shape[1:]
-    state = fit_state(solved, problem, intercept, backend)
-    return RidgeCVFit(*state, best.reshape(shape), grid, errors.reshape((*shape, -1)))
+    sources: Any = [(own, parts[i] if i in searches else None) for i, own in enumerate(sets)]
+    take: Any = Problem.with_targets
+    estimates = solve_sets(sources, estimate, take, best, problem.x.width, intercept)
+    if len(problem.y.shape) == 1:
+        return estimates, Search(float(best[0]), grid, errors[0])
+    return estimates, Search(best.copy(), grid, errors)

@@ -1,4 +1,4 @@
-"""A robust covariance of the whitened parameters (see Solution.whitener), and what it implies."""
+"""A robust covariance of the whitened parameters (see Estimate.whitener), and what it implies."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import warn
-from .._records import Array
+from .._core.errors import warn
+from .._core.types import Array
 
 # Terms of opposite signs that agree this closely are equal but for rounding.
 _CANCELLED = 1e-10

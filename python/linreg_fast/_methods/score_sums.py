@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._backends import Backend
-from ._leverage import as_blocks
-from ._records import Array
+from .._backends import Backend
+from .._core.types import Array
+from .leverage import view_transposed
 
 
 def _require_above(products: Array, least: float) -> None:
@@ -28,8 +28,8 @@ class Independent:
             stacked = np.hstack([self.upper.T, columns * factors]).T
             self.upper = np.asarray(np.linalg.qr(stacked, mode="r"))
         else:
-            products = self.backend.cross_products(as_blocks(columns), np.square(factors))
-            self.upper += products[1:-1, 1:]
+            table = view_transposed(self.backend, columns, np.square(factors))
+            self.upper += self.backend.cross_products(table)
 
     def add(self, whitened: Array, factors: Array, rows: Array) -> None:
         self._add_products(whitened, factors)

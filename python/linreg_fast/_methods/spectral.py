@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
 import threading
 from collections.abc import Callable, Iterator
@@ -12,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 import threadpoolctl
 
-from ._records import Array
-from ._threads import in_background
+from .._core.types import Array
+from .._threads import in_background
 
 T = TypeVar("T")
 
@@ -61,44 +60,19 @@ def graded_qr(matrix: Array) -> tuple[Array, Array, Array]:
     return q[np.argsort(by_size)], r, pivots
 
 
-def _jacobi_svd(matrix: Array) -> tuple[Array, Array, Array]:
-    """LAPACK's dgejsv, by its address: SciPy's own wrapper holds the GIL, and so blocks Ctrl-C."""
-    import scipy.linalg.cython_lapack
-
-    capsule = scipy.LowLevelCallable.from_cython(scipy.linalg.cython_lapack, "dgejsv")
-    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(
-        capsule.function, capsule.signature.encode()
-    )
-    m, n = matrix.shape
-    u, s, v = np.empty((m, n), order="F"), np.empty(n), np.empty((n, n), order="F")
-    work, failed = np.empty(2 * m + 2 * n * n + 70 * n + 7), np.zeros(1, np.intc)
-    rows, columns, room = np.array([[m], [n], [len(work)]], np.intc)
-    # Full pivoting; U and V; no limit on the range, no transposing, no perturbation.
-    arguments = [
-        *np.frombuffer(b"FUVNNN", np.uint8)[:, None],
-        rows,
-        columns,
-        np.array(matrix, order="F"),
-        rows,
-    ]
-    arguments += [s, u, rows, v, columns, work, room, np.empty(m + 3 * n + 3, np.intc), failed]
-    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arguments))(address)(
-        *(a.ctypes.data for a in arguments)
-    )
-    if failed[0]:
-        raise np.linalg.LinAlgError("the Jacobi SVD did not converge")
-    return u, s * (work[0] / work[1]), v
-
-
 def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     """U, s and V of a matrix with at least as many rows as columns, whatever the rows' sizes."""
     size = 20 * matrix.size * matrix.shape[1]
     u, s, vt = interruptibly(size, lambda: np.linalg.svd(matrix, full_matrices=False))
     if s[-1] > 1e-4 * s[0]:
         return u, s, vt.T
-    # Only Jacobi's method finds small singular values to full relative accuracy.
-    return interruptibly(size, lambda: _jacobi_svd(matrix))
+    from scipy.linalg import svd
+
+    # That loses small singular values. The QR iteration keeps their digits, once pivoting has
+    # sorted the sizes along the diagonal.
+    q, r, pivots = graded_qr(matrix)
+    left, s, right = interruptibly(size, lambda: svd(r, check_finite=False, lapack_driver="gesvd"))
+    return q @ left, s, right.T[np.argsort(pivots)]
 
 
 def eigenvalues(symmetric: Array) -> Array:

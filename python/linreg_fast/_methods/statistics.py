@@ -1,17 +1,22 @@
-"""Formulas that every kind of result uses. They work on arrays, and give NaN where undefined."""
+"""Formulas that every kind of result uses. They give NaN where undefined.
+
+Those of a Solution serve one fit and many alike, and give a last axis over the targets.
+"""
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
-from .._errors import NoStatisticError
-from .._records import Array
+from .._core.errors import NoStatisticError
+from .._core.types import Array, Solution
 
 
-def refuse_if_penalized(penalized: bool) -> None:
-    if penalized:
+def refuse_if_penalized(alphas: Any) -> None:
+    if alphas if type(alphas) is float else alphas.any():
         raise NoStatisticError(
             "a penalised (ridge) fit has no standard errors: with alpha > 0 the coefficients are "
             "biased, so the usual intervals and tests do not hold; use ols"
@@ -34,26 +39,62 @@ def norms(matrix: Array) -> Array:
     return np.asarray(sizes * np.sqrt(np.square(matrix / sizes).sum(axis=0)))
 
 
-def r_squared(residual_rms: Array, spread: Array) -> Array:
-    return np.asarray(np.where(spread > 0, 1 - square(ratio(residual_rms, spread)), np.nan))
+def freedom(solution: Solution) -> Any:
+    """The residual degrees of freedom, or NaN if there are none."""
+    left = solution.n_obs - solution.rank - solution.has_intercept
+    if type(left) is int:
+        return left if left > 0 else math.nan
+    return np.where(left > 0, left, np.nan)[..., None]
 
 
-def error_scale(residual_rms: Array, freedom: Any) -> Array:
+def error_scale(solution: Solution) -> Array:
     """What turns a unit error into a standard error."""
-    return np.asarray(residual_rms / np.sqrt(np.where(freedom > 0, freedom, np.nan)))
+    return solution.residual_rms / freedom(solution) ** 0.5  # type: ignore[no-any-return]
+
+
+def sigma(solution: Solution) -> Array:
+    return np.asarray(error_scale(solution) * np.asarray(solution.root_weight)[..., None])
+
+
+def classic_errors(solution: Solution, unit_errors: Array) -> Array:
+    """(..., targets, features + 1), with NaN for an intercept that was not fitted."""
+    errors: Array = error_scale(solution)[..., None] * unit_errors[..., None, :]
+    if not solution.has_intercept:
+        errors[..., -1] = np.nan
+    return errors
+
+
+def r_squared(solution: Solution) -> Array:
+    spread = solution.target_spread
+    return np.asarray(
+        np.where(spread > 0, 1 - square(ratio(solution.residual_rms, spread)), np.nan)
+    )
+
+
+def adjusted_r_squared(solution: Solution) -> Array:
+    total = solution.n_obs - solution.has_intercept - solution.own_constant
+    return np.asarray(1 - (1 - r_squared(solution)) * total / freedom(solution))
+
+
+@functools.cache
+def _special() -> Any:
+    """Imported on first use, because that takes longer than the rest of the package."""
+    import scipy.special
+
+    return scipy.special
 
 
 def two_sided_p(t: Array, freedom: Any) -> Array:
-    from scipy.special import stdtr
+    return np.asarray(2 * _special().stdtr(freedom, -np.abs(t)))
 
-    return np.asarray(2 * stdtr(freedom, -np.abs(t)))
+
+def upper_f(f: Any, restrictions: Any, freedom: Any) -> Array:
+    return np.asarray(_special().fdtrc(restrictions, freedom, f))
 
 
 def interval(centre: Any, error: Any, freedom: Any, level: float) -> Array:
     """Student's t interval, with a last axis of its lower and upper ends."""
-    from scipy.special import stdtrit
-
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, not {level!r}")
-    reach = -stdtrit(freedom, (1 - level) / 2) * error
+    reach = -_special().stdtrit(freedom, (1 - level) / 2) * error
     return np.stack([centre - reach, centre + reach], axis=-1)

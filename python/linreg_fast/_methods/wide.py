@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 
 import numpy as np
 
-from ._errors import require_matrices
-from ._inputs.columns import Columns, join_blocks
-from ._inputs.exact import EPSILON
-from ._inputs.problem import Problem
-from ._records import DEPENDENT, MOST_FREE_RATIO, SOLVED, Array, Block, Blocks
-from ._results.solution import Solution
-from ._results.statistics import norms, ratio, square
-from ._spectral import graded_qr, graded_svd, interruptibly
+from .._core.errors import require_matrices
+from .._core.types import (
+    EPSILON,
+    MOST_FREE_RATIO,
+    Array,
+    Block,
+    Columns,
+    Solution,
+    Step,
+    join_blocks,
+)
+from .._data.tables import Problem
+from .spectral import graded_qr, graded_svd, interruptibly
+from .statistics import freedom, norms, ratio, square
 
 # Products of rows square the condition number; up to this, the result keeps the promise.
 _MOST_CONDITION = 2e3
@@ -23,7 +29,7 @@ _PROBES = 6
 _BLOCK_VALUES = 2**18
 
 
-def _regrouped(blocks: Blocks, step: int) -> Iterator[Block]:
+def _regrouped(blocks: Sequence[Block], step: int) -> Iterator[Block]:
     """An array's columns, or a frame's, `step` at a time."""
     if len(blocks) > 1:
         return (join_blocks(blocks[j : j + step]) for j in range(0, len(blocks), step))
@@ -123,23 +129,31 @@ class Centred:
     ) -> Solution:
         """`basis` is an orthonormal one of X's columns, or None if they span all that they can."""
         p = self.problem.x.width
-        solution = Solution.without_factor(p, len(coef), self.intercept, alphas)
-        record = solution.record
         rank = self.rows - self.intercept if basis is None else basis.shape[1]
-        status, rank = (SOLVED, p) if alphas.all() else (DEPENDENT, rank)
-        record.header[:] = status, self.rows, self.root_weight, rank
-        record.centre[:] = self.centre + self.centre_low
-        record.centre_low[:] = (self.centre - record.centre) + self.centre_low
-        record.coef[:], record.residual_rms[:] = coef, norms(residuals)
-        record.intercept[:] = record.centre[p:] - coef @ record.centre[:p]
-        y = self.y
-        if not self.intercept and (
-            basis is None or norms(self.roots - basis @ (self.roots @ basis)) < 1e-10
-        ):
-            record.own_constant[0] = 1
-            y = Centred(self.problem, intercept=True).y
-        record.spread[p:] = norms(y)
-        return solution
+        centre = self.centre + self.centre_low
+        centre_low = (self.centre - centre) + self.centre_low
+        own_constant = not self.intercept and (
+            basis is None or bool(norms(self.roots - basis @ (self.roots @ basis)) < 1e-10)
+        )
+        return Solution(
+            Step.ROW_PRODUCTS if basis is None else Step.PIVOTED_QR,
+            self.intercept,
+            self.rows,
+            p if alphas.all() else rank,
+            np.ascontiguousarray(coef),
+            centre[p:] - coef @ centre[:p],
+            self.root_weight,
+            residual_rms=norms(residuals),
+            target_spread=norms(
+                Centred(self.problem, intercept=True).y if own_constant else self.y
+            ),
+            centre=centre[:p],
+            centre_low=centre_low[:p],
+            centre_value=centre[p:],
+            centre_value_low=centre_low[p:],
+            unmerged=np.zeros(len(coef), bool),
+            own_constant=own_constant,
+        )
 
 
 def solve_by_products(data: Centred, alphas: Array) -> Solution | None:
@@ -177,8 +191,8 @@ def _independent_rows(data: Centred, most_rounding: float) -> tuple[Array, Array
     spreads = norms(x)
     noise = np.hypot(spreads, data.centre[:p] + data.centre_low[:p])
     first = 0
-    for values, _, epsilon in data.problem.x.blocks:
-        values = values[data.kept]
+    for block in data.problem.x.blocks:
+        values, epsilon = block.values[data.kept], block.epsilon
         exact = ((values == np.rint(values)) & (np.abs(values) * epsilon <= 2)).all(axis=0)
         noise[first : first + len(exact)] *= min(epsilon, most_rounding) * ~exact
         first += len(exact)
@@ -242,7 +256,7 @@ def _solve_by_svd(data: Centred, alphas: Array, most_rounding: float) -> Solutio
 
 def _take_targets(solution: Solution, other: Solution, chosen: Array) -> None:
     for name in "coef", "intercept", "residual_rms":
-        getattr(solution.record, name)[chosen] = getattr(other.record, name)[chosen]
+        getattr(solution, name)[chosen] = getattr(other, name)[chosen]
 
 
 def solve_by_qr(data: Centred, alphas: Array) -> Solution:
@@ -253,18 +267,13 @@ def solve_by_qr(data: Centred, alphas: Array) -> Solution:
     penalized = np.broadcast_to(alphas > 0, data.y.shape[1])
     if any(block.epsilon > EPSILON for block in data.problem.x.blocks):
         full = _solve_by_svd(data, alphas, EPSILON)
-        merged = solution.record.residual_rms
-        growth = square(ratio(merged, full.record.residual_rms)) - 1
-        unmerged = (
-            (growth * full.freedom >= MOST_FREE_RATIO * max(full.rank - solution.rank, 1))
-            & (merged > 1e-14 * norms(data.y))
-            & ~penalized
-            if full.freedom > 0
-            else np.zeros_like(penalized)
-        )
+        merged = solution.residual_rms
+        growth = square(ratio(merged, full.residual_rms)) - 1
+        costly = growth * freedom(full) >= MOST_FREE_RATIO * max(full.rank - solution.rank, 1)
+        unmerged = costly & (merged > 1e-14 * norms(data.y)) & ~penalized
         solution = full if (unmerged | penalized).all() else solution
         _take_targets(solution, full, unmerged)
-        solution.record.unmerged[:] = unmerged
+        solution.unmerged[:] = unmerged
     if penalized.any():
         _take_targets(solution, _solve_by_svd(data, alphas, 0.0), penalized)
     return solution
@@ -285,11 +294,10 @@ def row_spectrum(data: Centred) -> tuple[Array, Array]:
     return _singular_rows(data, 0.0)[:2]
 
 
-def solve_with_penalized_intercept(problem: Problem, alphas: Array) -> Solution:
+def solve_with_penalized_intercept(data: Centred, alphas: Array) -> Solution:
     """Ridge that also shrinks the intercept, as a rank-one correction to the centred solution."""
-    data = Centred(problem, intercept=True)
     u, sizes, q, right = _singular_rows(data, 0.0 if alphas.all() else EPSILON)
-    p = problem.x.width
+    p = data.problem.x.width
     means = data.centre + data.centre_low
     penalties = alphas / data.root_weight / data.root_weight
     reach = np.hypot(sizes[:, None], np.sqrt(penalties))  # no squares, which might overflow
@@ -308,6 +316,6 @@ def solve_with_penalized_intercept(problem: Problem, alphas: Array) -> Solution:
     miss = penalties * intercept
     residuals = data.y - u @ (sizes[:, None] * slopes) + np.outer(data.roots, miss)
     solution = data.solution(coef, residuals, u, alphas)
-    solution.record.intercept[:] = intercept
-    solution.record.centre[p:] -= miss
+    solution.intercept[:] = intercept
+    solution.centre_value[:] -= miss
     return solution

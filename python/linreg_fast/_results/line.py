@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
-import struct
 from typing import Any
 
 import numpy as np
 
-from .._inputs.columns import read_columns, refuse_bad_values
-from .._records import CENTRE_HI, CENTRE_LO, CENTRE_VALUE, RESIDUAL_RMS, Array
-from . import statistics
-from .base import Result, lazy, plain
-from .members import Members
-from .prediction import new_observation_errors
-from .solution import Solution
-
-_COEFFICIENTS = struct.Struct("2d")
+from .._backends import backend_of_result
+from .._core.types import Array, Kinds, Solution
+from .._data import options
+from .._data.columns import check_kinds, joined, read_columns, refuse_bad_values
+from .._methods import statistics
+from .._methods.prediction import with_scatter
+from .base import BACKEND, Result, fixed, frozen, lazy, unboxed
 
 
 class LineFit(Result):
@@ -25,123 +21,113 @@ class LineFit(Result):
     Attributes are numbers for one line. For many, they are arrays over the axes not fitted.
     """
 
-    # The state: the bytes of a SolutionRecord, or (slope, intercept, Members, fitted axis); whether
-    # there is an intercept; backend; whether missing values were dropped; the kinds of x;
-    # whether it is weighted.
+    __slots__ = ("_axis", "_drop", "_kinds", "_solution", "_weighted")
     _shown = ("slope", "intercept", "r2", "n_obs", "backend")
-    __slots__ = {  # noqa: RUF023
-        "slope": "The change in y per unit of x.",
-        "intercept": "The fitted value at x = 0; 0 with `intercept=False`.",
-    }
-    slope: Any
-    intercept: Any
 
-    def __init__(self, source: Any, *state: Any) -> None:
-        # The native fit_default_line does the same for a single line.
-        super().__init__(source, *state)
-        values = _COEFFICIENTS.unpack_from(source, 32) if type(source) is bytes else source
-        if type(source) is not bytes:
-            values[0].flags.writeable = values[1].flags.writeable = False
-        object.__setattr__(self, "slope", values[0])
-        object.__setattr__(self, "intercept", values[1])
+    def __init__(
+        self, solution: Solution, backend: str, kinds: Kinds, drop: bool, weighted: bool, axis: Any
+    ) -> None:
+        """`axis` is the one that was fitted, counted from the end; None for one line."""
+        self._solution, self._backend, self._kinds = solution, backend, kinds
+        self._drop, self._weighted, self._axis = drop, weighted, axis
+        self._cache = {}
+
+    backend: str = BACKEND
+
+    @fixed
+    def slope(self) -> Any:
+        """The change in y per unit of x."""
+        coef = self._solution.coef
+        return coef.item() if self._axis is None else frozen(coef[..., 0, 0])
 
     @lazy
-    def _members(self) -> Members:
-        source, intercept = self._state[:2]
-        if type(source) is not bytes:
-            return source[2]  # type: ignore[no-any-return]
-        solution = Solution.read(source, 1, 1, intercept, np.zeros(1))
-        record = solution.record
-        spread, centre = float(record.spread[0]), float(record.centre[0])
-        details = [
-            1 / spread,
-            math.hypot(1, centre / spread),
-            record.residual_rms[0],
-            record.spread[1],
-        ]
-        details += [solution.root_weight, centre, record.centre_low[0], record.centre[1]]
-        return Members(np.array(details), np.array(solution.n_obs), 1, intercept)
+    def intercept(self) -> Any:
+        """The fitted value at x = 0; 0 with `intercept=False`."""
+        return unboxed(self._solution.intercept[..., 0])
+
+    @lazy
+    def _errors(self) -> Array:
+        solution = self._solution
+        units = solution.unit_errors
+        if units is None:
+            units = backend_of_result(self._backend).unit_errors(solution)
+        return statistics.classic_errors(solution, units)[..., 0, :]
+
+    @lazy
+    def _freedom(self) -> Array:
+        return np.asarray(statistics.freedom(self._solution)).reshape(np.shape(self.slope))
 
     @lazy
     def slope_stderr(self) -> Any:
         """The standard error of the slope."""
-        return plain(self._members.stderr()[..., 0])
+        return unboxed(self._errors[..., 0])
 
     @lazy
     def intercept_stderr(self) -> Any:
         """The standard error of the intercept; NaN if none was fitted."""
-        return plain(self._members.intercept_stderr())
+        return unboxed(self._errors[..., 1])
 
     @lazy
     def tvalue(self) -> Any:
         """`slope / slope_stderr`."""
-        return plain(statistics.ratio(self.slope, self.slope_stderr))
+        return unboxed(statistics.ratio(self.slope, self.slope_stderr))
 
     @lazy
     def pvalue(self) -> Any:
         """The two-sided p-value of a zero slope."""
-        return plain(statistics.two_sided_p(self.tvalue, self._members.freedom()))
+        return unboxed(statistics.two_sided_p(self.tvalue, self._freedom))
 
     @lazy
     def r2(self) -> Any:
         """The share of y's variance explained; uncentred unless the model holds a constant."""
-        return plain(self._members.r2())
+        return unboxed(statistics.r_squared(self._solution)[..., 0])
 
     @lazy
     def mse(self) -> Any:
         """The weighted mean of the squared residuals."""
-        return plain(statistics.square(self._members.detail(RESIDUAL_RMS)))
+        return unboxed(statistics.square(self._solution.residual_rms[..., 0]))
 
     @lazy
     def sigma(self) -> Any:
         """The residual standard deviation, for a point of weight 1."""
-        return plain(self._members.sigma())
+        return unboxed(statistics.sigma(self._solution)[..., 0])
 
     @lazy
     def n_obs(self) -> Any:
         """The number of points fitted."""
-        return plain(self._members.n_obs)
-
-    @property
-    def backend(self) -> str:
-        """The backend that made the fit: "native" or "numba"."""
-        return str(self._state[2])
+        return self._solution.n_obs
 
     def conf_int(self, level: float = 0.95) -> Array:
         """The slope's confidence interval, with a last axis of lower and upper ends."""
-        return statistics.interval(self.slope, self.slope_stderr, self._members.freedom(), level)
+        return statistics.interval(self.slope, self.slope_stderr, self._freedom, level)
+
+    def _along_axis(self, array: Array) -> Array:
+        """For many lines, a 1-D array runs along the fitted axis."""
+        if self._axis is None or array.ndim != 1:
+            return array
+        return array.reshape((-1,) + (1,) * (-1 - self._axis))
 
     def _distances(self, x: Any) -> tuple[Array, Any]:
         """x minus the centre, and a function that lines a per-line array up with that."""
         scalar = not hasattr(x, "__len__") or getattr(x, "ndim", None) == 0
         columns = read_columns([x] if scalar else x, "x")
-        columns.check_kinds(self._state[4])
-        values, low, _ = columns.joined()
-        axis = None if type(self._state[0]) is bytes else self._state[0][3]
-        if scalar:
-            shape: tuple[int, ...] = ()
-        elif axis is not None and values.ndim == 1:
-            shape = (-1,) + (1,) * (-1 - axis)
-        else:
-            shape = values.shape
+        check_kinds(columns, self._kinds)
+        values, low, _ = joined(columns).viewed(np.squeeze if scalar else self._along_axis)
+        if not np.isfinite(values).all():
+            refuse_bad_values([columns], self._drop)
 
         def aligned(array: Any) -> Any:
-            return array if axis is None or scalar else np.expand_dims(array, axis)
+            return array if self._axis is None or scalar else np.expand_dims(array, self._axis)
 
-        if not np.isfinite(values).all():
-            refuse_bad_values([columns], self._state[3])
-        members = self._members
-        lines = np.shape(aligned(self.slope))
+        shape, lines = values.shape, np.shape(aligned(self.slope))
         if any(1 not in (a, b) and a != b for a, b in zip(shape[::-1], lines[::-1], strict=False)):
             raise ValueError(
                 f"x has shape {shape}, which does not broadcast with the lines' {lines}"
             )
-        distances = np.subtract(
-            values.reshape(shape), aligned(members.detail(CENTRE_HI)), dtype=np.float64
-        )
+        distances = np.subtract(values, aligned(self._solution.centre[..., 0]), dtype=np.float64)
         if low is not None:
-            distances += low.reshape(shape)
-        distances -= aligned(members.detail(CENTRE_LO))
+            distances += low
+        distances -= aligned(self._solution.centre_low[..., 0])
         return distances, aligned
 
     def predict(self, x: Any) -> Any:
@@ -152,8 +138,8 @@ class LineFit(Result):
         """
         values, aligned = self._distances(x)
         values *= aligned(self.slope)
-        values += aligned(self._members.detail(CENTRE_VALUE))
-        return plain(np.asarray(values))
+        values += aligned(self._solution.centre_value[..., 0])
+        return unboxed(np.asarray(values))
 
     def predict_interval(
         self, x: Any, level: float = 0.95, *, mean: bool = False, weights: Any = None
@@ -164,16 +150,10 @@ class LineFit(Result):
         fit needs the new observations' `weights`, shaped like x.
         """
         distances, aligned = self._distances(x)
-        members = self._members
-        at_centre = members.error_scale() * members.has_intercept
+        at_centre = statistics.error_scale(self._solution)[..., 0] * self._solution.has_intercept
         errors = np.hypot(distances * aligned(self.slope_stderr), aligned(at_centre))
         if not mean:
-            if np.ndim(weights) == 1 and np.ndim(aligned(self.sigma)):  # along the fitted axis
-                weights = np.reshape(weights, (-1,) + (1,) * (-1 - self._state[0][3]))
-            if np.ndim(weights):
-                weights = np.broadcast_to(weights, errors.shape)
-            errors = np.hypot(
-                errors,
-                new_observation_errors(aligned(self.sigma), weights, errors.shape, self._state[5]),
-            )
-        return statistics.interval(self.predict(x), errors, aligned(members.freedom()), level)
+            given = options.new_weights(weights, self._weighted, np.shape(x))
+            given = None if given is None else self._along_axis(given)
+            errors = with_scatter(errors, aligned(self.sigma), given)
+        return statistics.interval(self.predict(x), errors, aligned(self._freedom), level)

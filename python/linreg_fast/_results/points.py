@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import dates, ticker
 
-from ._inputs.columns import Columns, library_of
-from ._inputs.problem import check_table, read_unchecked
-from ._records import Array
-from ._results.line import LineFit
-from ._results.table import feature_labels
+from .._core.types import Array, Columns
+from .._data.columns import library_of
+from .._data.tables import check_table, read_unchecked
+from .line import LineFit
+from .summary import feature_labels
 
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _DATES, _DURATIONS = (datetime.date, np.datetime64), (datetime.timedelta, np.timedelta64)
@@ -75,7 +75,7 @@ def _take(data: Any, rows: Array) -> Any:
 def _variables(data: Any, columns: Columns, rows: Array, default: str) -> list[Variable]:
     first = _take(data, rows[:1])
     if columns.library:
-        from ._inputs import frames
+        from .._data import frames
 
         wrapped = frames.wrap(first, columns.argument)
         series = (

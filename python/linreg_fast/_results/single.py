@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .._backends import backend_of_result
-from .._inputs.columns import Columns
-from .._inputs.kinds import Kinds
-from .._records import Array
-from . import prediction, statistics
-from .base import Result, lazy, plain
-from .solution import Solution
+from .._backends import Backend, backend_of_result
+from .._core.types import Array, Names, Schema, Table
+from .._data import options
+from .._data.tables import read_features
+from .._methods import statistics
+from .._methods.estimate import Estimate
+from .._methods.prediction import Projection, predict, with_scatter
+from .._methods.ridge_cv import Search
+from .._methods.sandwich import Sandwich
+from .base import BACKEND, Result, lazy, stored, stores, unboxed
 
-if TYPE_CHECKING:
-    from .table import Table
-
-# Each solution, with the numbers of its targets. There are several if targets lost different rows.
-Parts = Sequence[tuple[Sequence[int], Solution]]
-
-_FLOAT64 = np.dtype(np.float64)
+stores(Estimate, Sandwich, Search)
 
 
 class Fit(Result):
@@ -32,86 +29,67 @@ class Fit(Result):
     targets differ in rank, and `condition` if each has its own alpha.
     """
 
-    # The state: Parts, or the bytes of one SolutionRecord; features; y's shape past its rows;
-    # intercept; alpha, with bytes; backend; feature names; whether missing values were dropped;
-    # kinds; whether it is weighted.
+    __slots__ = ("_estimates", "_schema")
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
-    @lazy
-    def _parts(self) -> Parts:
-        source, features, shape, intercept, alpha = self._state[:5]
-        if not isinstance(source, bytes):
-            return source  # type: ignore[no-any-return]
-        targets = shape[0] if shape else 1
-        return [
-            (range(targets), Solution.read(source, features, targets, intercept, np.array([alpha])))
-        ]
+    def __init__(self, estimates: list[Estimate], schema: Schema, backend: str) -> None:
+        self._estimates, self._schema, self._backend = estimates, schema, backend
+        self._cache = {}
 
-    def _per_target(self, compute: Callable[[Solution], Any]) -> Any:
+    backend: str = BACKEND
+    feature_names: Names | None = stored("_schema.names", "The names of X's columns, if any.")
+
+    def _per_target(self, compute: Callable[[Estimate], Any]) -> Any:
         """Gather arrays with a leading axis of targets, and drop that axis for a 1-D y."""
-        shape, parts = self._state[2], self._parts
-        values = compute(parts[0][1])
+        shape, parts = self._schema.target_shape, self._estimates
+        values = compute(parts[0])
         if len(parts) == 1:
-            return values if shape else plain(values[0, ...])
+            return values if shape else values[0] if values.ndim > 1 else values.item()
         gathered = np.empty(shape + np.shape(values)[1:], np.result_type(values))
-        for number, (targets, solution) in enumerate(parts):
-            gathered[targets] = compute(solution) if number else values
+        for number, part in enumerate(parts):
+            gathered[part.targets] = compute(part) if number else values
         return gathered
 
-    def _shared(self, compute: Callable[[Solution], Any]) -> Any:
-        return compute(self._parts[0][1]) if len(self._parts) == 1 else self._per_target(compute)
+    def _shared(self, compute: Callable[[Estimate], Any]) -> Any:
+        parts = self._estimates
+        return compute(parts[0]) if len(parts) == 1 else self._per_target(compute)
 
     @lazy
     def coef(self) -> Array:
         """The slopes: shape (p,), or (k, p) for k targets."""
-        source, features, shape = self._state[:3]
-        if type(source) is bytes and not shape:
-            coef: Array = np.frombuffer(
-                source, _FLOAT64, features, 32
-            )  # as solution_record, but faster
-            return coef
-        return self._per_target(lambda part: part.record.coef)  # type: ignore[no-any-return]
+        return self._per_target(lambda part: part.solution.coef)  # type: ignore[no-any-return]
 
     @lazy
     def intercept(self) -> Any:
         """The fitted value at the origin; 0 with `intercept=False`."""
-        source, features, shape = self._state[:3]
-        if type(source) is bytes and not shape:
-            return memoryview(source).cast("d")[4 + features]
-        return self._per_target(lambda part: part.record.intercept)
+        return self._per_target(lambda part: part.solution.intercept)
 
     @lazy
     def r2(self) -> Any:
         """The share of y's variance explained; uncentred unless the model holds a constant."""
-        return self._per_target(Solution.r2)
+        return self._per_target(lambda part: statistics.r_squared(part.solution))
 
     @lazy
     def adjusted_r2(self) -> Any:
         """R² corrected for the number of parameters."""
-
-        def adjusted(part: Solution) -> Array:
-            freedom = part.freedom if part.freedom > 0 else np.nan
-            total = part.n_obs - part.has_intercept - part.has_own_constant
-            return np.asarray(1 - (1 - part.r2()) * total / freedom)
-
-        return self._per_target(adjusted)
+        return self._per_target(lambda part: statistics.adjusted_r_squared(part.solution))
 
     @lazy
     def mse(self) -> Any:
         """The weighted mean of the squared residuals."""
-        return self._per_target(lambda part: statistics.square(part.record.residual_rms))
+        return self._per_target(lambda part: statistics.square(part.solution.residual_rms))
 
     @lazy
     def sigma(self) -> Any:
         """The residual standard deviation, for a row of weight 1."""
-        return self._per_target(lambda part: part.error_scale() * part.root_weight)
+        return self._per_target(lambda part: statistics.sigma(part.solution))
 
     @lazy
     def n_obs(self) -> Any:
         """The number of rows fitted: those not dropped and of positive weight."""
-        if all(part.apart for _, part in self._parts[1:]):
-            return self._parts[0][1].n_obs
-        return self._shared(lambda part: part.n_obs)
+        first, *others = self._estimates
+        same_rows = all(part.apart for part in others)
+        return first.n_obs if same_rows else self._per_target(lambda part: part.n_obs)
 
     @lazy
     def rank(self) -> Any:
@@ -121,22 +99,13 @@ class Fit(Result):
     @lazy
     def condition(self) -> Any:
         """The condition number of the centred, scaled X, with its penalty rows for ridge."""
-        conditions = self._shared(Solution.conditions)
+        conditions = self._shared(Estimate.conditions)
         return conditions.item() if conditions.size == 1 else conditions
-
-    @property
-    def backend(self) -> str:
-        """The backend that made the fit: "native" or "numba"."""
-        return str(self._state[5])
-
-    @property
-    def feature_names(self) -> tuple[Hashable, ...] | None:
-        """The names of X's columns, if it had any."""
-        return self._state[6]  # type: ignore[no-any-return]
 
     @lazy
     def _errors(self) -> Array:
-        return self._per_target(Solution.standard_errors)  # type: ignore[no-any-return]
+        backend = backend_of_result(self._backend)
+        return self._per_target(lambda part: part.standard_errors(backend))  # type: ignore[no-any-return]
 
     @lazy
     def _test_freedom(self) -> Array:
@@ -150,7 +119,7 @@ class Fit(Result):
     @lazy
     def intercept_stderr(self) -> Any:
         """The standard error of the intercept; NaN if none was fitted."""
-        return plain(self._errors[..., -1])
+        return unboxed(self._errors[..., -1])
 
     @lazy
     def tvalues(self) -> Array:
@@ -165,50 +134,32 @@ class Fit(Result):
     @lazy
     def cov(self) -> Array:
         """The covariance of the slopes and, last, the intercept if there is one."""
-        return self._per_target(Solution.covariance)  # type: ignore[no-any-return]
+        return self._per_target(Estimate.covariance)  # type: ignore[no-any-return]
 
     @lazy
     def fvalue(self) -> Any:
         """The F statistic of the hypothesis that all slopes are zero, under the chosen `cov`."""
-        return self._per_target(Solution.f_statistic)
+        return self._per_target(Estimate.f_statistic)
 
     @lazy
     def f_pvalue(self) -> Any:
         """The p-value of `fvalue`."""
-        from scipy.special import fdtrc
-
-        tested = self._shared(lambda part: part.rank - part.has_own_constant)
-        return plain(np.asarray(fdtrc(tested, self._test_freedom[..., 0], self.fvalue)))
+        tested = self._shared(lambda part: part.rank - part.solution.own_constant)
+        return unboxed(statistics.upper_f(self.fvalue, tested, self._test_freedom[..., 0]))
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals, shaped like `coef` plus a last axis of lower and upper ends."""
         return statistics.interval(self.coef, self.stderr, self._test_freedom, level)
 
-    def _project(self, x: Columns, part: Solution, matrix: Array, offsets: Array) -> Array:
-        p, record = part.features, part.record
-        return prediction.predict(
-            backend_of_result(self._state[5]),
-            x,
-            self._state[7],
-            record.centre[:p],
-            record.centre_low[:p],
-            matrix,
-            offsets,
-        )
+    @lazy
+    def _predictor(self) -> tuple[Backend, Projection | None]:
+        """With one centre for all targets, a single projection gives the result in its shape."""
+        (first, *others), backend = self._estimates, backend_of_result(self._backend)
+        return backend, None if others else first.projection(self.coef)
 
-    @property
-    def _kinds(self) -> Kinds | None:
-        """What each feature measured. Old pickles have no such entry."""
-        return next((entry for entry in self._state[8:9] if type(entry) is tuple), None)
-
-    def _read_features(self, X: Any) -> Columns:
-        return prediction.read_features(X, self._state[1], self._state[6], self._kinds)
-
-    def _predict(self, x: Columns) -> Array:
+    def _predict_each(self, backend: Backend, table: Table) -> Array:
         return self._per_target(  # type: ignore[no-any-return]
-            lambda part: self._project(
-                x, part, part.record.coef, part.record.centre[part.features :]
-            )
+            lambda part: predict(backend, table, part.projection(), self._schema.drop)
         )
 
     def predict(self, X: Any) -> Array:
@@ -218,7 +169,12 @@ class Fit(Result):
         made with `missing="drop"`; then its row gives NaN. Each column must be of the kind, and in
         the unit, that was fitted.
         """
-        return self._predict(self._read_features(X)).T
+        (backend, projection), schema = self._predictor, self._schema
+        table = read_features(backend, X, schema)
+        if projection is None:
+            return self._predict_each(backend, table).T
+        values = predict(backend, table, projection, schema.drop)
+        return values.T if schema.target_shape else values
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, mean: bool = False, weights: Any = None
@@ -228,31 +184,20 @@ class Fit(Result):
         With `mean=True`, the narrower intervals for the fitted value itself. Otherwise a weighted
         fit needs the new observations' `weights`. NaN where the data do not determine the value.
         """
-        x = self._read_features(X)
-
-        def errors_of(part: Solution) -> Array:
-            def project(matrix: Array) -> Array:
-                return self._project(x, part, matrix, np.zeros(len(matrix)))
-
-            errors = part.errors_of(self._project(x, part, *part.whitener()))
-            if part.record.factor.size and part.rank < part.features:
-                errors[:, part.undetermined_points(project)] = np.nan
-            return errors
-
-        errors = self._per_target(errors_of)
+        backend, schema = backend_of_result(self._backend), self._schema
+        table = read_features(backend, X, schema)
+        errors = self._per_target(lambda part: part.fitted_errors(backend, table, schema.drop))
         if not mean:
-            sigma = np.asarray(self.sigma)[..., None]
-            errors = np.hypot(
-                errors,
-                prediction.new_observation_errors(sigma, weights, x.shape[:1], self._state[9]),
-            )
+            given = options.new_weights(weights, schema.weighted, (table.rows,))
+            errors = with_scatter(errors, np.asarray(self.sigma)[..., None], given)
         # As in statsmodels, clusters do not lower the degrees of freedom here.
         freedom = np.asarray(self._shared(lambda part: part.freedom))[..., None]
-        return np.moveaxis(statistics.interval(self._predict(x), errors, freedom, level), -2, 0)
+        ends = statistics.interval(self._predict_each(backend, table), errors, freedom, level)
+        return np.moveaxis(ends, -2, 0)
 
-    def summary(self, level: float = 0.95) -> Table:
+    def summary(self, level: float = 0.95) -> str:
         """A table of the coefficients and the fit: text that a notebook shows as HTML."""
-        from .table import tabulate
+        from .summary import tabulate
 
         return tabulate(self, level)
 
@@ -260,19 +205,18 @@ class Fit(Result):
 class RidgeCVFit(Fit):
     """The result of `ridge_cv`: the ridge fit at the best alpha, and the search that found it."""
 
+    __slots__ = ("_search",)
     _shown = ("alpha", *Fit._shown)
 
-    @lazy
-    def alpha(self) -> Any:
-        """The alpha with the least leave-one-out error, one per target."""
-        return plain(self._state[-3])
+    def __init__(
+        self, estimates: list[Estimate], schema: Schema, backend: str, search: Search
+    ) -> None:
+        super().__init__(estimates, schema, backend)
+        self._search = search
 
-    @lazy
-    def alphas(self) -> Array:
-        """The grid that was searched."""
-        return self._state[-2]  # type: ignore[no-any-return]
-
-    @lazy
-    def loo_mse(self) -> Array:
-        """The weighted mean squared leave-one-out error, with a last axis over `alphas`."""
-        return self._state[-1]  # type: ignore[no-any-return]
+    alpha: Any = stored("_search.best", "The alpha of least leave-one-out error, one per target.")
+    alphas: Array = stored("_search.grid", "The grid that was searched.")
+    loo_mse: Array = stored(
+        "_search.errors",
+        "The weighted mean squared leave-one-out error, by `alphas` on a last axis.",
+    )

@@ -5,17 +5,14 @@ from __future__ import annotations
 import html
 import unicodedata
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from . import statistics
-
-if TYPE_CHECKING:
-    from .fit import Fit
+from .._methods import statistics
 
 
-class Table(str):
+class Report(str):
     """Text that shows itself without quotes in a terminal, and as HTML in a notebook."""
 
     markup: str
@@ -69,11 +66,11 @@ def _as_html(title: str, rows: list[list[str]], notes: list[str]) -> str:
     )
 
 
-def tabulate(fit: Fit, level: float) -> Table:
+def tabulate(fit: Any, level: float) -> Report:
     coef = np.atleast_2d(fit.coef)
     targets, features = coef.shape
-    first = fit._parts[0][1]
-    shown = features + first.has_intercept
+    first = fit._estimates[0]
+    shown = features + first.solution.has_intercept
     estimates = np.column_stack([coef, np.atleast_1d(fit.intercept)])
     errors = np.atleast_2d(fit._errors)
     t = statistics.ratio(estimates, errors)
@@ -102,6 +99,6 @@ def tabulate(fit: Fit, level: float) -> Table:
         title = "Least squares" + (f" for target {k}" if fit.coef.ndim > 1 else "")
         title += f", {first.sandwich.kind if first.sandwich else 'classic'} standard errors"
         sections.append((title, rows, [note.format(**own) for note in notes]))
-    table = Table("\n\n".join(_as_text(*section) for section in sections))
+    table = Report("\n\n".join(_as_text(*section) for section in sections))
     table.markup = "".join(_as_html(*section) for section in sections)
     return table

@@ -1,0 +1,1 @@
+"""The facade: signatures, docstrings and options, and one call down."""

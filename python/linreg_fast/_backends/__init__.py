@@ -1,0 +1,120 @@
+"""The interface that both backends meet, and the choice between them."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, Protocol
+
+from .._core.errors import warn
+from .._core.extension import native, native_failure
+from .._core.types import Array, Descent, Rows, Solution, Summary, Table
+
+
+class Backend(Protocol):
+    """Numerical work only. A backend declines or refuses with None, and _data then says why.
+
+    It takes its own tables, but anyone's summaries and solutions. `alphas` is a float, or a
+    C-ordered float64 array of one per target.
+    """
+
+    name: str
+
+    def view(self, X: Any, y: Any, weights: Any, missing: Any, /) -> Table | None:
+        """A table, without reading the values. y and weights may be None.
+
+        It accepts Columns, on trust. It may accept the caller's own objects, if they hold numbers
+        alone, are not empty, agree in their rows, and `missing` is valid.
+        """
+
+    def fit(
+        self, table: Table, alphas: Any, intercept: bool, penalize_intercept: bool, /
+    ) -> Solution | None:
+        """By the cheapest precision step that keeps the promise. None on a value to refuse."""
+
+    def summarize(self, table: Table, intercept: bool, /) -> Summary | None:
+        """In float64 if that would give an accurate fit. None on a value to refuse."""
+
+    def merge(self, first: Summary, second: Summary, /) -> Summary:
+        """The summary of both summaries' rows."""
+
+    def solve(self, summary: Summary, alphas: Any, intercept: bool, /) -> Solution:
+        """In double-double. The step is FLOAT64 if the summary is no better than that."""
+
+    def fit_many(
+        self, table: Table, rows: Rows, alpha: float, min_rows: int, out: Solution, /
+    ) -> bool:
+        """Fill the C-ordered arrays of `out`, for one target. A fit that is undetermined or has
+        under `min_rows` is NaN, with Step.NONE. False on a value to refuse."""
+
+    def unit_errors(self, solution: Solution, /) -> Array:
+        """The standard errors of the slopes and, last, of an intercept, divided by
+        residual_rms / sqrt(degrees of freedom). Those of dependent columns are NaN."""
+
+    def loss(
+        self, table: Table, coef: Any, intercept: Any, gradient: bool, /
+    ) -> tuple[float, Array | None] | None:
+        """The targets' mean squared error, from residuals in double-double, and if asked the first
+        one's gradient, the intercept last. The error is NaN on a value to refuse, on overflow, or
+        unless the total weight is within 1e±30.
+
+        None unless `coef` is a C-ordered float64 array of shape target_shape + (features,), and
+        `intercept` a float or such an array of shape (targets,).
+        """
+
+    def project(
+        self, table: Table, centre: Array, centre_low: Array, matrix: Array, offsets: Array, /
+    ) -> tuple[Array, bool]:
+        """matrix @ (X - centre - centre_low).T + offsets, and whether all of it is finite. The
+        matrix is (outputs, features), or (features,) for a result with one axis."""
+
+    def cross_products(self, table: Table, /) -> Array:
+        """The upper triangle of X'WX."""
+
+    def descend(self, descent: Descent, /) -> tuple[Array, int, float, Array]:
+        """The parameters, the steps taken, the last stopping test, and a row for each step kept."""
+
+    def number_labels(self, keys: Array, /) -> tuple[Array, Array]:
+        """Number the distinct rows of a uint64 matrix: each row's code, each code's first row."""
+
+    def order_rows(self, codes: Array, ranks: Array, /) -> tuple[Array, Array]:
+        """The `order` and `bounds` of groups sorted by ranks[code]."""
+
+
+# os.environ takes longer to miss a name than a small fit to run.
+backend_variable = (
+    native.backend_variable if native else functools.partial(os.getenv, "LINREG_FAST_BACKEND")
+)
+
+
+@functools.cache
+def _reference() -> Backend:
+    from ..reference import backend
+
+    return backend
+
+
+@functools.cache
+def _fall_back() -> Backend:
+    warn(f"the native extension did not load ({native_failure}); using Numba", RuntimeWarning)
+    return _reference()
+
+
+def choose_backend(name: str | None) -> Backend:
+    """The backend that a `backend` argument asks for."""
+    chosen = backend_variable() if name is None else name
+    if not chosen and name is None:
+        return native or _fall_back()
+    if chosen == "numba":
+        return _reference()
+    if chosen != "native":
+        source = "LINREG_FAST_BACKEND" if name is None else "backend"
+        raise ValueError(f"{source} must be 'native' or 'numba', not {chosen!r}")
+    if native is None:
+        raise ImportError(f"the native backend did not load: {native_failure}")
+    return native  # type: ignore[no-any-return]
+
+
+def backend_of_result(name: str) -> Backend:
+    """The backend that made a result, unless it is unpickled where the extension is missing."""
+    return choose_backend(name if native or name == "numba" else None)

@@ -1,0 +1,1 @@
+"""What stands once above both backends: routes, wide fits, inference and cross-validation."""
