@@ -35,6 +35,7 @@ add_library(linreg_core STATIC
   cpp/solvers/factored.cpp
   cpp/solvers/labels.cpp
   cpp/solvers/least_squares.cpp
+  cpp/solvers/line.cpp
   cpp/solvers/members.cpp
   cpp/solvers/normal_equations.cpp
   cpp/solvers/precise.cpp

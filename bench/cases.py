@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from . import contests as c
+from . import small
 from .timing import Case
 
 
@@ -35,7 +36,7 @@ def all_cases(quick: bool) -> list[Case]:
         ols(50_000, 500, 1.6),
         ols(20_000, 2000, 1.1),
         Case(f"ridge {million:,} x 16", 4, partial(c.fit, million, 16, alpha=1.0)),
-        Case("gradient_descent, 12,593 steps", 2, c.descent),
+        Case("gradient_descent, 12,593 steps", 3, c.descent),
         Case(
             f"ols {million:,} x 16, correlated at 0.9999",
             2,
@@ -66,7 +67,7 @@ def all_cases(quick: bool) -> list[Case]:
             "ols_rolling, the same with stats", 8, partial(c.rolling, million, 5, 250, stats=True)
         ),
         Case("jit.fit_line, 10,000 of 20", 2, partial(c.inside_njit, 10_000, 20, 1)),
-        Case("jit.ols, 10,000 of 50 x 3", 2, partial(c.inside_njit, 10_000, 50, 3)),
+        Case("jit.ols, 10,000 of 50 x 3", 1.5, partial(c.inside_njit, 10_000, 50, 3)),
         Case(f"HC3 errors {size(200_000):,} x 20", 20, partial(c.robust, size(200_000), 20)),
         Case(
             f"ridge_cv {size(20_000):,} x 100, 50 alphas",
@@ -79,4 +80,23 @@ def all_cases(quick: bool) -> list[Case]:
         Case(
             f"Dask array {2 * rows:,} x 16, 20 chunks", 3, partial(c.dask_array, 2 * rows, 16, 20)
         ),
+        Case("predict, 1 x 10", 1.5, partial(small.predict, 1, 10)),
+        Case("predict, 30 x 4", 1.5, partial(small.predict, 30, 4)),
+        Case("mse, 20 x 1", 3, partial(small.mse, 20, 1)),
+        Case("mse_gradient, 100 x 4", 3, partial(small.mse_gradient, 100, 4)),
+        *(
+            Case(
+                f"ols, {library}{' of mixed types' * mixed}, 250 x 5",
+                1.5 if library == "pandas" else 3,
+                partial(small.frame, library, 250, 5, mixed=mixed),
+            )
+            for library in ("pandas", "Polars", "Arrow")
+            for mixed in (False, True)
+        ),
+        Case("stderr, 250 x 5", 1.5, partial(small.tests, 250, 5, "stderr")),
+        Case("pvalues, 250 x 5", 1.5, partial(small.tests, 250, 5, "pvalues")),
+        Case("ridge, NumPy alpha, 100 x 4", 3, partial(small.ridge_with_numpy_alpha, 100, 4)),
+        Case("fit_line, lists of 20", 1, partial(small.line_from_lists, 20)),
+        Case("Accumulator, 200 chunks of 100 x 8", 1.5, partial(small.chunks, 200, 100, 8)),
+        Case("ols_batch, 24 of 30 x 2", 2, partial(c.batch, 24, 30, 2)),
     ]

@@ -1,4 +1,4 @@
-"""Each solution records the precision step that gave it, and data takes the cheapest that will do."""
+"""A solution records its precision step, which is the cheapest that will do."""
 
 import numpy as np
 import pytest

@@ -52,9 +52,11 @@ struct Box {
     type = reinterpret_cast<PyTypeObject*>(steal(PyType_FromSpec(&spec)).release().ptr());
   }
 
-  static py::object make(T&& value) {
+  template <class... Arguments>
+  static py::object make(Arguments&&... arguments) {
+    static_assert(std::is_nothrow_constructible_v<T, Arguments...>);
     py::object self = steal(_PyObject_New(type));
-    new (&reinterpret_cast<Box*>(self.ptr())->value) T(std::move(value));
+    new (&reinterpret_cast<Box*>(self.ptr())->value) T(std::forward<Arguments>(arguments)...);
     return self;
   }
 
@@ -117,13 +119,19 @@ void define(py::module_& module, const char* name) {
   module.attr(name) = steal(PyCFunction_New(&method, module.ptr()));
 }
 
+template <class T>
+py::handle dtype_of() {
+  static const py::handle dtype = py::dtype::of<T>().release();
+  return dtype;
+}
+
 // A C-ordered array: new and uninitialised, or a read-only view of memory that `owner` holds.
 template <class T>
 py::array make_array(std::initializer_list<Py_intptr_t> shape, const T* data = nullptr,
                      py::handle owner = {}) {
   const auto& api = py::detail::npy_api::get();
   py::object array = steal(api.PyArray_NewFromDescr_(
-      api.PyArray_Type_, py::dtype::of<T>().release().ptr(), static_cast<int>(shape.size()),
+      api.PyArray_Type_, dtype_of<T>().inc_ref().ptr(), static_cast<int>(shape.size()),
       shape.begin(), nullptr, const_cast<T*>(data), 0, nullptr));
   if (owner) api.PyArray_SetBaseObject_(array.ptr(), owner.inc_ref().ptr());
   return py::reinterpret_steal<py::array>(array.release());
@@ -141,7 +149,7 @@ bool is_dense(py::handle object) {
   if (!is_ndarray(object)) return false;
   const auto* array = py::detail::array_proxy(object.ptr());
   constexpr int kWanted = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  const py::dtype wanted = py::dtype::of<T>();
+  const py::handle wanted = dtype_of<T>();
   return (array->flags & kWanted) == kWanted &&
          (array->descr == wanted.ptr() ||
           py::detail::npy_api::get().PyArray_EquivTypes_(array->descr, wanted.ptr()));

@@ -70,6 +70,7 @@ void bind_records(py::module_&) {
        PER_FEATURE("centre_low", self.centre_low),
        PER_TARGET("centre_value", self.centre_high + self.features),
        PER_TARGET("centre_value_low", self.centre_low + self.features),
+       FIELD("slope", *self.coefs),
        FIELD("unit_errors", py::none()),
        PER_FEATURE("spread", self.spread),
        PER_FEATURE("order", self.order),

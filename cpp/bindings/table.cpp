@@ -34,9 +34,12 @@ std::optional<Type> type_of(py::handle array) {
 
 void append(std::vector<Column>& columns, Column column, Index count, Index step) {
   for (Index j = 0; j < count; ++j) {
-    columns.push_back(column);
-    column.data += step;
-    if (column.low) column.low += step;
+    Column& own = columns.emplace_back();
+    own.data = column.data + j * step;
+    own.stride = column.stride;
+    own.type = column.type;
+    own.epsilon = column.epsilon;
+    own.low = column.low ? column.low + j * step : nullptr;
   }
 }
 
@@ -124,9 +127,11 @@ bool is_text(py::handle object, const char* text) {
 }
 
 py::object view(py::handle x, py::handle y, py::handle weights, py::handle missing) {
-  const bool drop = !is_text(missing, "raise"), trusted = py::type::handle_of(x).is(columns_type);
+  static const py::handle usual = PyUnicode_InternFromString("raise");
+  const bool drop = !missing.is(usual) && !is_text(missing, "raise"),
+             trusted = py::type::handle_of(x).is(columns_type);
   if (drop && !is_text(missing, "drop")) return py::none();
-  py::object boxed = Box<TableView>::make({});
+  py::object boxed = Box<TableView>::make();
   TableView& view = Box<TableView>::of(boxed);
   view.columns.reserve(16);
   for (const auto& [argument, given] :

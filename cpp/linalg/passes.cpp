@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "runtime/buffer.hpp"
 #include "runtime/pool.hpp"
@@ -185,6 +186,14 @@ void residual_pass(const Table& table, const Twofold* params, bool gradient, Two
 
 bool project_pass(const Table& table, const double* shift, const double* matrix,
                   const double* offsets, Index count, double* out) {
+  if (table.rows == 1 && count == 1) {  // a lone prediction, which packing would only delay
+    double sum = 0;
+    for (Index j = 0; j < width(table); ++j) {
+      const Column& column = table.columns[j];
+      sum += matrix[j] * ((value_at(column, 0) - shift[j]) + low_at(column, 0));
+    }
+    return std::isfinite(*out = sum + *offsets);
+  }
   const Chunks chunks(table, width(table) + 1, width(table) * count);
   std::atomic<bool> finite{true};
   parallel_for(chunks.count(), [&](Index chunk) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "linalg/passes.hpp"
+#include "solvers/line.hpp"
 #include "solvers/normal_equations.hpp"
 #include "solvers/precise.hpp"
 
@@ -92,6 +93,7 @@ void measure_tiny_residuals(const Table& table, const Twofold* params, Solution&
 
 bool fit(const Table& table, const Model& model, Solution& out) {
   const bool penalized = model.intercept && model.penalize_intercept;
+  if (fit_short_line(table, model, out)) return true;
   if (!penalized && fit_in_float64(table, model, out)) return true;
 
   Summary summary(table.features, table.targets);

@@ -9,7 +9,7 @@ from .._data import options
 from .._data.stacks import stack_lines
 from .._data.tables import check_table, read_unchecked
 from .._methods.many import Settings, fit_stack
-from .._methods.route import solve
+from .._methods.route import retry_line
 from .._results.line import LineFit
 
 
@@ -34,7 +34,9 @@ def fit_line(
 
     The other arguments are those of `ols`.
     """
-    chosen, intercept = choose_backend(backend), options.flag("intercept", intercept)
+    chosen = choose_backend(backend)
+    if intercept is not True:
+        intercept = options.flag("intercept", intercept)
     table = chosen.view(x, y, weights, missing)
     if table is None or not table.is_line or axis != -1:
         problem = read_unchecked(x, y, weights, missing, "x")
@@ -46,8 +48,7 @@ def fit_line(
             weighted = weights is not None
             return LineFit(lines, chosen.name, problem.x.kinds, problem.drop, weighted, axis)
         table = check_table(problem).view(chosen)
-    solution = solve(chosen, table, 0.0, intercept, False, "x")
-    if not solution.rank:
-        where = "" if intercept else " at zero"
-        raise ValueError(f"x is constant{where} over the rows fitted, so there is no slope")
+    solution = chosen.fit(table, 0.0, intercept, False)  # a line has no method to choose
+    if solution is None or not solution.rank:
+        solution = retry_line(chosen, table, intercept)
     return LineFit(solution, chosen.name, table.kinds, table.drop, weights is not None, None)

@@ -50,9 +50,10 @@ def ols_batch(
     chosen, settings = choose_backend(backend), _settings(intercept, alpha, stats)
     problem = read_unchecked(X, y, weights, missing)
     fits = fit_stack(chosen, problem, stack_batch(problem), settings)
-    by_row = len(problem.y.shape) == 2 and fits.step.shape == problem.y.shape[:1]
-    labelling = Labelling.of(problem, problem.y.row_index if by_row else None)
-    return Fits(fits, settings.alpha, chosen.name, labelling)
+    index = problem.y.row_index
+    if index is not None and not fits.step.shape == problem.y.shape[:-1] == (len(index),):
+        index = None  # the frame's rows are not the fits
+    return Fits(fits, settings.alpha, chosen.name, Labelling.of(problem, index))
 
 
 def ols_grouped(

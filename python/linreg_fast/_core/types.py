@@ -202,6 +202,13 @@ class Solution(NamedTuple):
     loose_intercept: bool = False  # whether a dependence leaves the intercept undetermined
     own_constant: bool = False  # whether the features span a constant, without an intercept
 
+    @property
+    def slope(self) -> Any:
+        """Of a line: a float, or for many lines a read-only array."""
+        slopes = self.coef[..., 0, 0]
+        slopes.flags.writeable = False
+        return slopes if slopes.ndim else float(slopes)
+
 
 class Descent(NamedTuple):
     """Steps against the gradient g = hessian @ params - linear. After each, the stopping test

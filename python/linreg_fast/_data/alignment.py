@@ -87,8 +87,6 @@ def check_stacked_labels(
 ) -> None:
     """For many fits. Frames among the named arguments have a fit in each row, and `arrange` lists
     an argument's dimensions with the fitted one last."""
-    if all(own.row_index is None and not own.dimensions for own in given):
-        return
     _check_dimensions(
         [(c.argument, c.row_index if len(c.shape) == 1 else None, arrange(c)) for c in given]
     )

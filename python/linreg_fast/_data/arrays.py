@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import LazyDataError
-from .._core.types import EPSILON, Array, with_low_parts
+from .._core.types import Array, with_low_parts
 from .exact import WHOLE_LIMIT, Reading, read_integers, read_long_floats, read_objects, read_times
 from .kinds import UNITLESS
 from .wrappers import has_wrapper, leaf_types, unwrap
-
-_FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def is_sparse(data: Any) -> bool:
@@ -96,7 +94,7 @@ def _read_list(items: Sequence[Any], name: str) -> Reading:
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: {error}") from None
     # It also rounds large integers, and widens short floats, that share a list with other types.
-    if array.dtype is _FLOAT64 and (
+    if array.dtype == np.float64 and (
         types & {np.float16, np.float32}
         or (types - {float, np.float64} and (np.abs(array) >= WHOLE_LIMIT).any())
     ):
@@ -106,8 +104,6 @@ def _read_list(items: Sequence[Any], name: str) -> Reading:
 
 def read_array(data: Any, name: str) -> Reading:
     if type(data) is np.ndarray:
-        if data.dtype is _FLOAT64 or data.dtype is _FLOAT32:
-            return Reading(data, None, EPSILON if data.dtype is _FLOAT64 else 2.0**-23)
         return _read_typed(data, name)
     if isinstance(data, list | tuple):
         return _read_list(data, name)

@@ -16,6 +16,9 @@ from .exact import Reading, describe_place
 from .kinds import UNITLESS, condensed, per_column
 from .wrappers import is_xarray
 
+# The types that need no reading.
+_EPSILONS = {np.dtype(own): float(np.finfo(own).eps) for own in (np.float64, np.float32)}
+
 
 def library_of(data: Any) -> str | None:
     """The data-frame library that an object's class, or one of its bases, comes from."""
@@ -81,18 +84,25 @@ def _split(reading: Reading, name: str) -> tuple[list[Block], Kinds]:
     return blocks, condensed([_kind_of(kind[..., j][present[..., j]], name) for j in columns])
 
 
-def _from_reading(
-    argument: str,
-    reading: Reading,
-    names: Names | None = None,
-    index: Any = None,
-    library: str | None = None,
+def _from_array(
+    argument: str, data: Any, names: Names | None = None, index: Any = None, library: Any = None
 ) -> Columns:
-    shape = reading.values.shape
-    if not shape:
+    if type(data) is np.ndarray and data.ndim and (epsilon := _EPSILONS.get(data.dtype)):
+        block = Block(data if data.ndim > 1 else data[:, None], None, epsilon)
+        return Columns(argument, [block], data.shape, names, index, library)
+    reading = _read_values(data, argument)
+    if not reading.values.shape:
         raise ValueError(f"{argument} must have at least one axis, but it is a scalar")
     blocks, kinds = _split(reading, argument)
-    return Columns(argument, blocks, shape, names, index, library, kinds)
+    return Columns(argument, blocks, reading.values.shape, names, index, library, kinds)
+
+
+def _read_values(data: Any, name: str) -> Reading:
+    if not library_of(data):
+        return read_array(data, name)
+    from . import frames
+
+    return frames.read_series(frames.wrap(data, name), name)
 
 
 def _require_columns(argument: str, select: Names, names: Names) -> None:
@@ -110,18 +120,14 @@ def _read_xarray(data: Any, argument: str, select: Names | None) -> Columns:
         assert select is not None
         _require_columns(f"the dimension {data.dims[-1]!r} of {argument}", select, names)
         data, names = data[..., [names.index(name) for name in select]], select
-    columns = _from_reading(argument, read_array(data, argument), names)
+    columns = _from_array(argument, data, names)
     return columns._replace(dimensions=dimensions_of(data))
 
 
-def _read_series(series: Any, name: str) -> Reading:
-    """A series of any library, or an array in which pandas keeps a column."""
-    stored = series._values if hasattr(series, "iloc") else series
-    if type(stored) is np.ndarray:
-        return read_array(stored, name)
-    from . import frames
-
-    return frames.read_series(frames.wrap(series, name), name)
+def _pandas_names(columns: Any) -> list[Any]:
+    # Arrow lists its text several times as fast as pandas does.
+    in_arrow = getattr(columns.dtype, "storage", None) == "pyarrow"
+    return columns.array.__arrow_array__().to_pylist() if in_arrow else columns.tolist()  # type: ignore[no-any-return]
 
 
 def _read_frame(data: Any, argument: str, library: str, select: Names | None) -> Columns:
@@ -134,27 +140,26 @@ def _read_frame(data: Any, argument: str, library: str, select: Names | None) ->
 
         data = frames.wrap(data, argument)
         library = str(data.implementation)
-    if len(data.shape) == 1:
-        names = None if data.name is None or data.name == "" else (data.name,)
-        return _from_reading(argument, _read_series(data, argument), names, index, library)
+    if (data.ndim if is_pandas else len(data.shape)) == 1:
+        names = None if (name := data.name) is None or name == "" else (name,)
+        return _from_array(argument, data._values if is_pandas else data, names, index, library)
 
-    names = tuple(data.columns.tolist() if is_pandas else data.columns)
+    names = tuple(_pandas_names(data.columns) if is_pandas else data.columns)
     if len(set(names)) < len(names):
         repeated = [name for name, count in collections.Counter(names).items() if count > 1]
         raise ValueError(f"{argument} must have unique column names, but repeats {repeated}")
     if is_pandas and select in (None, names) and len(stored := data._mgr.blocks) == 1:
         whole = stored[0].values
         if type(whole) is np.ndarray and whole.dtype.kind in "fiub":
-            return _from_reading(argument, read_array(whole.T, argument), names, index, library)
+            return _from_array(argument, whole.T, names, index, library)
     if select is not None:
         _require_columns(argument, select, names)
     columns = data._iter_column_arrays() if is_pandas else data.iter_columns()
     by_name, blocks, kinds = dict(zip(names, columns, strict=True)), [], []
     for name in select or names:
-        title = f"{argument} column {name!r}"
-        (block,), (kind,) = _split(_read_series(by_name[name], title), title)
-        blocks.append(block)
-        kinds.append(kind)
+        column = _from_array(f"{argument} column {name!r}", by_name[name])
+        blocks += column.blocks
+        kinds += column.kinds
     shape = len(data), len(blocks)
     return Columns(argument, blocks, shape, select or names, index, library, condensed(kinds))
 
@@ -170,7 +175,7 @@ def read_columns(data: Any, argument: str, select: Names | None = None) -> Colum
             return _read_frame(data, argument, library, select)
         if is_xarray(data):
             return _read_xarray(data, argument, select)
-    return _from_reading(argument, read_array(data, argument))
+    return _from_array(argument, data)
 
 
 def check_kinds(columns: Columns, fitted: Kinds | None) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NoReturn
+import contextlib
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,41 +12,51 @@ from .alignment import check_stacked_labels
 from .columns import joined
 from .tables import Problem
 
+_LAST_AXIS = itemgetter((..., None))
 
-def _broadcast(problem: Problem, x: Columns, others: list[Block]) -> Problem:
-    """`others` are y and any weights, of shape (..., rows)."""
 
-    def refuse(cause: str) -> NoReturn:
-        given = " and ".join(f"{own.argument} has shape {own.shape}" for own in problem.given)
-        raise ValueError(f"{cause}: {given}") from None
+def _common_shape(problem: Problem, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+    if len({shape[-1] for shape in shapes}) > 1:
+        cause = "the lengths to fit along differ, " + " and ".join(str(own[-1]) for own in shapes)
+    elif shapes[0][-1] == 0:
+        cause = "there are no rows to fit"
+    else:
+        with contextlib.suppress(ValueError):
+            return np.broadcast_shapes(*shapes)
+        cause = "the other axes do not broadcast"
+    given = " and ".join(f"{own.argument} has shape {own.shape}" for own in problem.given)
+    raise ValueError(f"{cause}: {given}")
 
+
+def _as_column(name: str, block: Block) -> Columns:
+    return Columns(name, [block.viewed(_LAST_AXIS)], block.values.shape[-1:])
+
+
+def _broadcast(problem: Problem, x: Columns, y: Block, weights: Block | None = None) -> Problem:
+    """y and the weights have the shape (..., rows)."""
     shape = x.blocks[0].values.shape[:-1]
-    shapes = [shape, *(block.values.shape for block in others)]
-    if len(set(shapes)) > 1:
-        if len({own[-1] for own in shapes}) > 1:
-            lengths = " and ".join(str(own[-1]) for own in shapes)
-            refuse(f"the lengths to fit along differ, {lengths}")
-        try:
-            shape = np.broadcast_shapes(*shapes)
-        except ValueError:
-            refuse("the other axes do not broadcast")
+    if y.values.shape != shape or weights or not shape[-1]:
+        shape = _common_shape(problem, [shape, *(own.values.shape for own in (y, weights) if own)])
         blocks = [b.viewed(lambda a: np.broadcast_to(a, (*shape, a.shape[-1]))) for b in x.blocks]
-        x = Columns("X", blocks, (*shape, x.width))
-        others = [block.viewed(lambda a: np.broadcast_to(a, shape)) for block in others]
-    if shape[-1] == 0:
-        refuse("there are no rows to fit")
-    y, *weights = [Columns("y", [b.viewed(lambda a: a[..., None])], shape[-1:]) for b in others]
-    return Problem(x, y, weights[0] if weights else None, problem.drop)
+        x, y = (
+            Columns("X", blocks, (*shape, x.width)),
+            y.viewed(lambda a: np.broadcast_to(a, shape)),
+        )
+        weights = weights and weights.viewed(lambda a: np.broadcast_to(a, shape))
+    return Problem(x, _as_column("y", y), weights and _as_column("weights", weights), problem.drop)
 
 
 def stack_batch(problem: Problem) -> Problem:
-    x, given = problem.x, problem.given
-    if x.width == 0:
+    x, y, weights = problem.x, problem.y, problem.weights
+    if x.shape[1:] and not x.shape[-1]:
         raise ValueError(f"X has no columns: its shape is {x.shape}")
-    check_stacked_labels(
-        given, ("y", "weights"), lambda own: (own is x and own.dimensions[:-1]) or own.dimensions
-    )
-    return _broadcast(problem, x, list(map(joined, given[1:])))
+    if x.library or y.library or x.dimensions or y.dimensions:  # weights alone agree with anything
+        check_stacked_labels(
+            problem.given,
+            ("y", "weights"),
+            lambda own: (own is x and own.dimensions[:-1]) or own.dimensions,
+        )
+    return _broadcast(problem, x, joined(y), weights and joined(weights))
 
 
 def stack_lines(problem: Problem, axis: int, intercept: bool) -> Problem:
@@ -70,5 +81,5 @@ def stack_lines(problem: Problem, axis: int, intercept: bool) -> Problem:
         )
     along_columns = ("x", "y", "weights") if axis == -1 else ()
     check_stacked_labels(problem.given, along_columns, fitted_dimension_last)
-    x = x.viewed(lambda a: a[..., None])
-    return _broadcast(problem, Columns("x", [x], x.values.shape), others)
+    x = x.viewed(_LAST_AXIS)
+    return _broadcast(problem, Columns("x", [x], x.values.shape), *others)

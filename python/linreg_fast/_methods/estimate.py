@@ -183,7 +183,7 @@ class Estimate(NamedTuple):
         return np.asarray(covariance)
 
     def f_statistic(self) -> Array:
-        """Per target, the Wald test that the fitted values are constant, or 0 without a constant."""
+        """Per target, the Wald test of all parameters but a constant."""
         statistics.refuse_if_penalized(self.alphas)
         rank, solution, sandwich = self.rank, self.solution, self.sandwich
         if rank == solution.own_constant or self.freedom <= 0 or solution.factor is None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from .route import MOST_EXACT_FEATURES, solve
 _STACK = Rows()
 
 
-class Settings(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Settings:
     intercept: bool
     alpha: float
     stats: bool

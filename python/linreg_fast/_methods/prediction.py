@@ -22,7 +22,8 @@ class Projection(NamedTuple):
 
 def predict(backend: Backend, table: Table, projection: Projection, drop: bool) -> Array:
     """Bad values are refused as the fit refused them."""
-    values, finite = backend.project(table, *projection)
+    centre, centre_low, matrix, offsets = projection
+    values, finite = backend.project(table, centre, centre_low, matrix, offsets)
     if not finite:
         x = read_columns(table.x, "X")
         refuse_bad_values([x], drop)

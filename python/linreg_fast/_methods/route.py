@@ -29,7 +29,6 @@ def solve(
     alphas: Any,
     intercept: bool,
     penalize_intercept: bool = False,
-    x_name: str = "X",
 ) -> Solution:
     """Solve for targets that share their rows."""
     if table.features > FEW_FEATURES:
@@ -45,8 +44,17 @@ def solve(
                 return method(data, each)
         require_matrices(table.features)
     solution = backend.fit(table, alphas, intercept, penalize_intercept) or retry(
-        backend, "fit", table, alphas, intercept, penalize_intercept, x_name=x_name
+        backend, "fit", table, alphas, intercept, penalize_intercept
     )
     if not solution.n_obs:
         problem_of(table).refuse_empty()
+    return solution
+
+
+def retry_line(backend: Backend, table: Table, intercept: bool) -> Solution:
+    """For a line that a backend refused or found no slope of. Mostly this says why."""
+    solution = solve(backend, problem_of(table, "x").view(backend), 0.0, intercept)
+    if not solution.rank:
+        where = "" if intercept else " at zero"
+        raise ValueError(f"x is constant{where} over the rows fitted, so there is no slope")
     return solution

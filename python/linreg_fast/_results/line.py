@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._data import options
 from .._data.columns import check_kinds, joined, read_columns, refuse_bad_values
 from .._methods import statistics
 from .._methods.prediction import with_scatter
-from .base import BACKEND, Result, fixed, frozen, lazy, unboxed
+from .base import BACKEND, Result, fixed, lazy, unboxed
 
 
 class LineFit(Result):
@@ -33,12 +34,7 @@ class LineFit(Result):
         self._cache = {}
 
     backend: str = BACKEND
-
-    @fixed
-    def slope(self) -> Any:
-        """The change in y per unit of x."""
-        coef = self._solution.coef
-        return coef.item() if self._axis is None else frozen(coef[..., 0, 0])
+    slope: Any = fixed(attrgetter("_solution.slope"), "The change in y per unit of x.")
 
     @lazy
     def intercept(self) -> Any:
