@@ -64,16 +64,22 @@ py::object solve(py::handle any_summary, py::handle given, bool intercept) {
   return Box<Solution>::make(std::move(solution));
 }
 
-py::array errors_of(py::handle solution) {
-  const Dense<int64_t> order(LINREG_FIELD(solution, "order"));
-  const Dense<double> factor(LINREG_FIELD(solution, "factor")),
-      centre(LINREG_FIELD(solution, "centre"));
-  const Index p = order.size(), rank = LINREG_FIELD(solution, "rank").cast<Index>();
-  const py::array errors = make_array<double>({p + 1});
+py::array errors_of(const ErrorTerms& terms) {
+  const Index p = terms.features;
+  const py::array errors = make_array<double>({terms.targets, p + 1});
   double* const out = Dense<double>(errors).data();
-  run(static_cast<double>(p * p * p) / 6,
-      [&] { unit_errors(p, rank, order.data(), factor.data(), centre.data(), out); });
+  run(static_cast<double>(p * p * p) / 6, [&] { standard_errors(terms, out); });
   return errors;
+}
+
+py::array classic_errors(py::handle given) {
+  if (Box<Solution>::is(given)) return errors_of(Box<Solution>::of(given).error_terms());
+  const Dense<int64_t> order(given.attr("order"));
+  const Dense<double> factor(given.attr("factor")), centre(given.attr("centre")),
+      rms(given.attr("residual_rms"));
+  return errors_of({order.size(), rms.size(), given.attr("rank").cast<Index>(),
+                    given.attr("n_obs").cast<Index>(), given.attr("has_intercept").cast<bool>(),
+                    order.data(), factor.data(), centre.data(), rms.data()});
 }
 
 py::tuple descend_from(py::handle given) {
@@ -111,7 +117,7 @@ void bind_fits(py::module_& module) {
   define<summarize_table>(module, "summarize");
   define<merge>(module, "merge");
   define<solve>(module, "solve");
-  define<errors_of>(module, "unit_errors");
+  define<classic_errors>(module, "standard_errors");
   define<descend_from>(module, "descend");
 }
 

@@ -26,7 +26,7 @@ ManyFits many_fits_of(double alpha, Index min_rows, py::handle out) {
           OUTPUT(int64_t, "n_obs"),
           OUTPUT(double, "coef"),
           OUTPUT(double, "intercept"),
-          OUTPUT(double, "unit_errors"),
+          OUTPUT(double, "stderr"),
           OUTPUT(double, "residual_rms"),
           OUTPUT(double, "target_spread"),
           OUTPUT(double, "root_weight"),
@@ -36,19 +36,12 @@ ManyFits many_fits_of(double alpha, Index min_rows, py::handle out) {
 #undef OUTPUT
 }
 
-py::array first_values(const Argument& columns) {
-  return LINREG_FIELD(py::sequence(LINREG_FIELD(columns.given, "blocks"))[0], "values");
-}
-
 bool fit_stack(const TableView& view, const ManyFits& fits) {
-  const py::array x = first_values(view.x), y = first_values(view.y);
-  const py::array weights = view.table.weights ? first_values(view.weights) : y;
   std::vector<Axis> axes;
   double size = size_of_fit(view.table);
-  for (Index a = 0; a + 2 < x.ndim(); ++a) {
-    if (x.shape(a) == 1) continue;
-    axes.push_back({x.shape(a), x.strides(a), y.strides(a), weights.strides(a)});
-    size *= static_cast<double>(x.shape(a));
+  for (const Axis& axis : view.axes) {
+    if (axis.length != 1) axes.push_back(axis);
+    size *= static_cast<double>(axis.length);
   }
   bool acceptable = false;
   run(size, [&] { acceptable = fit_batch(view.table, axes, fits); });

@@ -71,7 +71,7 @@ void bind_records(py::module_&) {
        PER_TARGET("centre_value", self.centre_high + self.features),
        PER_TARGET("centre_value_low", self.centre_low + self.features),
        FIELD("slope", *self.coefs),
-       FIELD("unit_errors", py::none()),
+       FIELD("stderr", py::none()),
        PER_FEATURE("spread", self.spread),
        PER_FEATURE("order", self.order),
        FIELD("factor", make_array({self.features, self.features}, self.factor, owner)),

@@ -43,18 +43,19 @@ void append(std::vector<Column>& columns, Column column, Index count, Index step
   }
 }
 
-bool read_array(Argument& argument, std::vector<Column>& columns) {
+// Its rows run along `row_axis`.
+bool read_array(Argument& argument, std::vector<Column>& columns, int row_axis) {
   const auto* array = py::detail::array_proxy(argument.given.ptr());
   const std::optional<Type> type = type_of(argument.given);
-  if (!type || array->nd < 1 || array->nd > 2) return false;
-  argument.ndim = array->nd;
-  argument.rows = array->dimensions[0];
-  argument.width = array->nd == 2 ? array->dimensions[1] : 1;
+  argument.ndim = array->nd - row_axis;
+  if (!type || argument.ndim < 1 || argument.ndim > 2) return false;
+  argument.rows = array->dimensions[row_axis];
+  argument.width = argument.ndim == 2 ? array->dimensions[row_axis + 1] : 1;
   const double epsilon = type == Type::float64   ? DBL_EPSILON
                          : type == Type::float32 ? FLT_EPSILON
                                                  : 0;
   if (argument.rows == 0) return false;
-  append(columns, {array->data, array->strides[0], *type, epsilon, nullptr}, argument.width,
+  append(columns, {array->data, array->strides[row_axis], *type, epsilon, nullptr}, argument.width,
          array->strides[array->nd - 1]);
   return true;
 }
@@ -96,7 +97,7 @@ bool read_list(Argument& argument, std::vector<Column>& columns) {
   return true;
 }
 
-// What _data has read. Any leading axes are left to the batch.
+// What _data has read. Each block has the shape (..., rows, columns).
 void read_blocks(Argument& argument, std::vector<Column>& columns) {
   for (const py::handle block : LINREG_FIELD(argument.given, "blocks")) {
     const py::array values = LINREG_FIELD(block, "values");
@@ -115,8 +116,40 @@ void read_blocks(Argument& argument, std::vector<Column>& columns) {
   argument.kinds = LINREG_FIELD(argument.given, "kinds");
 }
 
-bool read_given(Argument& argument, std::vector<Column>& columns) {
-  const bool read = is_ndarray(argument.given)      ? read_array(argument, columns)
+// The number of leading axes, if these are arrays of shapes (..., n, p), (..., n) and (..., n).
+int stacked_axes(py::handle x, py::handle y, py::handle weights) {
+  if (!is_ndarray(x) || py::detail::array_proxy(x.ptr())->nd < 3) return 0;
+  const py::array features = as_array(x);
+  const auto matches = [&](py::handle other) {
+    return is_ndarray(other) && as_array(other).ndim() + 1 == features.ndim() &&
+           std::equal(features.shape(), features.shape() + features.ndim() - 1,
+                      as_array(other).shape());
+  };
+  return matches(y) && (weights.is_none() || matches(weights))
+             ? static_cast<int>(features.ndim()) - 2
+             : 0;
+}
+
+void find_axes(TableView& view) {
+  const auto values = [](const Argument& argument) -> py::array {
+    if (is_ndarray(argument.given)) return as_array(argument.given);
+    return LINREG_FIELD(py::sequence(LINREG_FIELD(argument.given, "blocks"))[0], "values");
+  };
+  const py::array x = values(view.x), y = values(view.y);
+  const py::array weights = view.table.weights ? values(view.weights) : y;
+  for (Index a = 0; a + 2 < x.ndim(); ++a) {
+    view.axes.push_back({x.shape(a), x.strides(a), y.strides(a), weights.strides(a)});
+  }
+}
+
+py::tuple lengths_of(const std::vector<Axis>& axes) {
+  py::tuple lengths(axes.size());
+  for (std::size_t a = 0; a < axes.size(); ++a) lengths[a] = axes[a].length;
+  return lengths;
+}
+
+bool read_given(Argument& argument, std::vector<Column>& columns, int row_axis) {
+  const bool read = is_ndarray(argument.given)      ? read_array(argument, columns, row_axis)
                     : is_list(argument.given.ptr()) ? read_list(argument, columns)
                                                     : read_arrow(argument, columns);
   return read && argument.rows > 0 && argument.width > 0;
@@ -134,13 +167,14 @@ py::object view(py::handle x, py::handle y, py::handle weights, py::handle missi
   py::object boxed = Box<TableView>::make();
   TableView& view = Box<TableView>::of(boxed);
   view.columns.reserve(16);
+  const int leading = stacked_axes(x, y, weights);
   for (const auto& [argument, given] :
        {std::pair{&view.x, x}, std::pair{&view.y, y}, std::pair{&view.weights, weights}}) {
     argument->given = py::reinterpret_borrow<py::object>(given);
     if (given.is_none() && argument != &view.x) continue;
     if (trusted && py::type::handle_of(given).is(columns_type)) {
       read_blocks(*argument, view.columns);
-    } else if (!read_given(*argument, view.columns) || argument->rows != view.x.rows ||
+    } else if (!read_given(*argument, view.columns, leading) || argument->rows != view.x.rows ||
                view.weights.ndim > 1) {
       return py::none();
     }
@@ -152,6 +186,7 @@ py::object view(py::handle x, py::handle y, py::handle weights, py::handle missi
                 weights.is_none() ? nullptr : &view.columns.back(),
                 nullptr,
                 drop};
+  if (leading > 0 || view.x.ndim > 2) find_axes(view);
   return boxed;
 }
 
@@ -171,6 +206,7 @@ void bind_table(py::module_& module) {
       {FIELD("x", self.x.given), FIELD("y", self.y.given), FIELD("weights", self.weights.given),
        FIELD("drop", self.table.drop_missing), FIELD("rows", self.table.rows),
        FIELD("features", self.table.features), FIELD("targets", self.table.targets),
+       FIELD("leading_shape", lengths_of(self.axes)),
        FIELD("is_line", self.x.ndim == 1 && self.y.ndim == 1),
        FIELD("target_shape",
              self.y.ndim > 1 ? py::tuple(py::make_tuple(self.y.width)) : py::tuple()),

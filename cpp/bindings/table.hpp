@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bindings/objects.hpp"
-#include "kernels/table.hpp"
+#include "solvers/members.hpp"
 
 namespace linreg {
 
@@ -19,6 +19,7 @@ struct Argument {
 struct TableView {
   Argument x, y, weights;
   std::vector<Column> columns;  // the features, the targets, then any weights
+  std::vector<Axis> axes;       // the leading ones, if it is a stack of fits
   Table table{};
 };
 

@@ -59,8 +59,8 @@ struct ManyFits {
   Step* step;
   int64_t* rows;
   double *coef, *intercept;
-  double *unit_errors, *residual_rms, *target_spread, *root_weight;  // all or none are null
-  double *centre, *centre_low, *centre_value;                        // likewise
+  double *errors, *residual_rms, *target_spread, *root_weight;  // all or none are null
+  double *centre, *centre_low, *centre_value;                   // likewise
 };
 
 // Row i's window is the rows j <= i of its group with i - j < rows that are close enough in time.
@@ -157,7 +157,7 @@ inline void mark_undetermined(const ManyFits& fits, Index features, Index slot) 
   fits.step[slot] = Step::none;
   blank(fits.coef, features);
   blank(fits.intercept, 1);
-  blank(fits.unit_errors, features + 1);
+  blank(fits.errors, features + 1);
   blank(fits.residual_rms, 1);
   blank(fits.target_spread, 1);
   blank(fits.root_weight, 1);

@@ -115,14 +115,16 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
       sound & evidence.rank_is_full() & evidence.coefficients_hold() & evidence.intercept_holds();
 
   Vec intercept_error{}, residual_rms{}, target_spread{}, root_weight{};
-  if (fits.unit_errors) {
+  if (fits.errors) {
     sound = sound & evidence.residuals_hold();
+    const Vec freedom = given.rows - splat(static_cast<double>(p + fits.has_intercept));
+    const Vec scatter = select(Vec{} < freedom, evidence.residual_squares / freedom, splat(NAN));
     Vec leverage{};
     for (Index j = 0; j < p; ++j) {
       work[j] = centre[j];
       for (Index l = 0; l < j; ++l) work[j] = multiply_add(-work[l], a[l * m + j], work[j]);
       leverage = multiply_add(work[j] * work[j], inverse_pivot[j], leverage);
-      variance[j] = square_root(variance[j] * weight);
+      variance[j] = square_root(variance[j] * scatter);
     }
     Vec total_squares = diagonal[p];
     if (!fits.has_intercept) {
@@ -132,7 +134,8 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
       }
       total_squares = select(spans_constant(a, p, work), centred(p, p), total_squares);
     }
-    intercept_error = square_root(multiply_add(leverage, weight, splat(1)));
+    intercept_error =
+        fits.has_intercept ? square_root((leverage + inverse_weight) * scatter) : splat(NAN);
     residual_rms = square_root(evidence.residual_squares * inverse_weight);
     target_spread = square_root(total_squares * inverse_weight);
     root_weight = square_root(weight);
@@ -153,9 +156,9 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
     out.step[slot] = sound[i] ? Step::float64 : Step::pending;
     out.intercept[slot] = evidence.intercept[i];
     for (Index j = 0; j < p; ++j) out.coef[slot * p + j] = coef[j][i];
-    if (!out.unit_errors) continue;
-    for (Index j = 0; j < p; ++j) out.unit_errors[slot * m + j] = variance[j][i];
-    out.unit_errors[slot * m + p] = intercept_error[i];
+    if (!out.errors) continue;
+    for (Index j = 0; j < p; ++j) out.errors[slot * m + j] = variance[j][i];
+    out.errors[slot * m + p] = intercept_error[i];
     out.residual_rms[slot] = residual_rms[i];
     out.target_spread[slot] = target_spread[i];
     out.root_weight[slot] = root_weight[i];

@@ -148,9 +148,8 @@ void store_member(const Solution& solution, const ManyFits& fits, Index slot) {
   fits.step[slot] = solution.step;
   fits.intercept[slot] = *solution.intercept;
   std::copy_n(solution.coefs, p, fits.coef + slot * p);
-  if (!fits.unit_errors) return;
-  unit_errors(p, p, solution.order, solution.factor, solution.centre_high,
-              fits.unit_errors + slot * (p + 1));
+  if (!fits.errors) return;
+  standard_errors(solution.error_terms(), fits.errors + slot * (p + 1));
   fits.residual_rms[slot] = *solution.residual_rms;
   fits.target_spread[slot] = solution.spread[p];
   fits.root_weight[slot] = solution.root_weight;

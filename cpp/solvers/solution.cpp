@@ -28,8 +28,8 @@ Solution::Solution(Index p, Index k) : features(p), targets(k) {
 
 // A slope's error is the norm of its row of inverse(R), which is formed a few columns at a time.
 // Features may be in any units, so each row is multiplied by its pivot before it is squared.
-void unit_errors(Index features, Index rank, const int64_t* order, const double* factor,
-                 const double* centre, double* out) {
+void standard_errors(const ErrorTerms& terms, double* out) {
+  const auto [features, targets, rank, rows, has_intercept, order, factor, centre, rms] = terms;
   const Index stride = smaller(rank, 64);
   Buffer<double, 512> inverse(rank * stride);
   Buffer<double> squares(rank, 0.0), at_centre(stride);
@@ -51,10 +51,14 @@ void unit_errors(Index features, Index rank, const int64_t* order, const double*
     }
     for (Index j = 0; j < count; ++j) intercept_squares += at_centre[j] * at_centre[j];
   }
-  for (Index i = 0; i < features; ++i) {
-    out[order[i]] = i < rank ? std::sqrt(squares[i]) / factor[i * features + i] : NAN;
+  const Index freedom = rows - rank - has_intercept;
+  for (Index t = 0; t < targets; ++t, out += features + 1) {
+    const double scale = freedom > 0 ? rms[t] / std::sqrt(static_cast<double>(freedom)) : NAN;
+    for (Index i = 0; i < features; ++i) {
+      out[order[i]] = i < rank ? scale * std::sqrt(squares[i]) / factor[i * features + i] : NAN;
+    }
+    out[features] = has_intercept ? scale * std::sqrt(intercept_squares) : NAN;
   }
-  out[features] = std::sqrt(intercept_squares);
 }
 
 }  // namespace linreg

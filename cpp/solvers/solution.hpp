@@ -27,6 +27,14 @@ struct Model {
   }
 };
 
+// The fields of a solution that its standard errors follow from.
+struct ErrorTerms {
+  Index features, targets, rank, rows;
+  bool has_intercept;
+  const int64_t* order;
+  const double *factor, *centre, *residual_rms;
+};
+
 // linreg_fast._core.types.Solution documents these fields. The arrays are uninitialised until a
 // solver has found rows.
 class Solution {
@@ -52,14 +60,16 @@ class Solution {
     centre_high[j] = centre.hi;
     centre_low[j] = centre.lo;
   }
+  ErrorTerms error_terms() const {
+    return {features, targets, rank, rows, has_intercept, order, factor, centre_high, residual_rms};
+  }
 
  private:
   std::unique_ptr<char[]> storage_;  // one allocation for all the arrays
 };
 
-// The standard errors of the slopes and, last, of the intercept, per unit of scatter. The arguments
-// are a solution's fields. Dependent columns get NaN.
-void unit_errors(Index features, Index rank, const int64_t* order, const double* factor,
-                 const double* centre, double* out);
+// Per target, the classic standard errors of the slopes and, last, of the intercept. They are NaN
+// for dependent columns, for an intercept that was not fitted, and without degrees of freedom.
+void standard_errors(const ErrorTerms& terms, double* out);
 
 }  // namespace linreg

@@ -121,7 +121,7 @@ void test_least_norm_and_own_constant() {
 
 // Past 64 columns the inverse is formed in parts. R = 2 (I - S) for the shift S, so its inverse has
 // 1/2 throughout the upper triangle.
-void test_unit_errors() {
+void test_standard_errors() {
   for (Index p : {1, 5, 64, 150}) {
     Vector<double> factor(p * p), centre(p), errors(p + 1);
     Vector<int64_t> order(p);
@@ -131,7 +131,9 @@ void test_unit_errors() {
       if (i + 1 < p) factor[i * p + i + 1] = -2;
     }
     centre[p - 1] = 2;
-    unit_errors(p, p, order.data(), factor.data(), centre.data(), errors.data());
+    const double rms = 2;
+    standard_errors({p, 1, p, p + 5, true, order.data(), factor.data(), centre.data(), &rms},
+                    errors.data());
     for (Index j = 0; j < p; ++j) EXPECT(errors[j] == std::sqrt(static_cast<double>(j + 1)) / 2);
     EXPECT(errors[p] == std::sqrt(static_cast<double>(p + 1)));
   }
@@ -194,7 +196,7 @@ void test_fits() {
   test_projection();
   test_merged_summaries_and_dependence();
   test_least_norm_and_own_constant();
-  test_unit_errors();
+  test_standard_errors();
   test_descent_in_lanes();
   test_descent();
   test_same_bits_on_any_thread_count();

@@ -10,7 +10,7 @@ struct Outputs {
   Outputs(Index count, Index features)
       : coef(count * features),
         intercept(count),
-        unit_errors(count * (features + 1)),
+        errors(count * (features + 1)),
         residual_rms(count),
         target_spread(count),
         root_weight(count),
@@ -26,7 +26,7 @@ struct Outputs {
              n_obs.data(),
              coef.data(),
              intercept.data(),
-             unit_errors.data(),
+             errors.data(),
              residual_rms.data(),
              target_spread.data(),
              root_weight.data(),
@@ -41,7 +41,7 @@ struct Outputs {
     if (enough) EXPECT(solves(table, rows, 0, fits.coef + slot * table.features, 1e-10));
   }
 
-  Vector<double> coef, intercept, unit_errors, residual_rms, target_spread, root_weight, centre,
+  Vector<double> coef, intercept, errors, residual_rms, target_spread, root_weight, centre,
       centre_low, centre_value;
   Vector<int64_t> n_obs;
   Vector<Step> step;

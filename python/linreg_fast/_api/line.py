@@ -44,7 +44,8 @@ def fit_line(
         axis = options.axis(axis, ndim)
         if ndim > 1:
             settings = Settings(intercept, 0.0, stats=True, centre=True)
-            lines = fit_stack(chosen, problem, stack_lines(problem, axis, intercept), settings)
+            stack = stack_lines(problem, axis, intercept).view(chosen)
+            lines = fit_stack(chosen, stack, problem, settings)
             weighted = weights is not None
             return LineFit(lines, chosen.name, problem.x.kinds, problem.drop, weighted, axis)
         table = check_table(problem).view(chosen)

@@ -11,7 +11,7 @@ from .._data.stacks import stack_batch
 from .._data.tables import read_problem, read_unchecked
 from .._data.windows import read_windows
 from .._methods.many import Settings, fit_groups, fit_stack, fit_windows
-from .._results.frames import Labelling
+from .._results.frames import UNLABELLED, Labelling
 from .._results.many import Fits
 
 
@@ -48,8 +48,13 @@ def ols_batch(
     The other arguments are those of `ols`; `missing="drop"` applies to each fit alone.
     """
     chosen, settings = choose_backend(backend), _settings(intercept, alpha, stats)
+    table = chosen.view(X, y, weights, missing)
+    if table is not None and table.leading_shape:
+        return Fits(
+            fit_stack(chosen, table, None, settings), settings.alpha, chosen.name, UNLABELLED
+        )
     problem = read_unchecked(X, y, weights, missing)
-    fits = fit_stack(chosen, problem, stack_batch(problem), settings)
+    fits = fit_stack(chosen, stack_batch(problem).view(chosen), problem, settings)
     index = problem.y.row_index
     if index is not None and not fits.step.shape == problem.y.shape[:-1] == (len(index),):
         index = None  # the frame's rows are not the fits

@@ -47,9 +47,9 @@ class Backend(Protocol):
         """Fill the C-ordered arrays of `out`, for one target. A fit that is undetermined or has
         under `min_rows` is NaN, with Step.NONE. False on a value to refuse."""
 
-    def unit_errors(self, solution: Solution, /) -> Array:
-        """The standard errors of the slopes and, last, of an intercept, divided by
-        residual_rms / sqrt(degrees of freedom). Those of dependent columns are NaN."""
+    def standard_errors(self, solution: Solution, /) -> Array:
+        """(targets, features + 1): the classic ones, the intercept last. NaN for dependent columns,
+        for an intercept that was not fitted, and without degrees of freedom."""
 
     def loss(
         self, table: Table, coef: Any, intercept: Any, gradient: bool, /

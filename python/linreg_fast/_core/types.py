@@ -69,6 +69,7 @@ class Table(Protocol):
     rows: int
     features: int
     targets: int
+    leading_shape: tuple[int, ...]  # of a stack of fits: X is (..., n, p), and y (..., n)
     is_line: bool  # whether x and y have one axis each
     target_shape: tuple[int, ...]  # that of y past its rows
     names: Names | None
@@ -186,8 +187,7 @@ class Solution(NamedTuple):
     centre_low: Any = None
     centre_value: Any = None  # (targets,): the fitted value there
     centre_value_low: Any = None  # of a single fit only
-    # (features + 1,), of many fits only: see Backend.unit_errors.
-    unit_errors: Any = None
+    stderr: Any = None  # of many fits only: as Backend.standard_errors gives them
 
     # The rest is of a single fit only. The factor is that of the least alpha.
     spread: Any = None  # (features,): the rms about the centre

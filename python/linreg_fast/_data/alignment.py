@@ -11,16 +11,12 @@ from .._core.types import Columns, Dimensions
 from .columns import dimensions_of, index_of
 
 
-def _check_indexes(named: Sequence[tuple[str, Any]]) -> None:
-    first, wanted = "", None
-    for name, index in named:
-        if wanted is None:
-            first, wanted = name, index
-        elif index is not None and index is not wanted and not index.equals(wanted):
-            raise ValueError(
-                f"the index of {name} differs from that of {first}; align them first, "
-                "or pass arrays to match rows by position"
-            )
+def _require_same_index(name: str, index: Any, first: str, wanted: Any) -> None:
+    if index is not wanted and not index.equals(wanted):
+        raise ValueError(
+            f"the index of {name} differs from that of {first}; align them first, "
+            "or pass arrays to match rows by position"
+        )
 
 
 def _check_pairs(named: Sequence[tuple[str, Dimensions]]) -> None:
@@ -64,12 +60,14 @@ def _check_dimensions(named: Sequence[tuple[str, Any, Dimensions]]) -> None:
 
 
 def check_row_labels(given: Sequence[Columns], indexes: bool = True) -> None:
-    for columns in given:
-        if columns.dimensions:
-            _check_dimensions([(own.argument, own.row_index, own.dimensions[:1]) for own in given])
-            break
-    if indexes:
-        _check_indexes([(own.argument, own.row_index) for own in given])
+    first = None
+    for own in given:
+        if own.dimensions:
+            _check_dimensions([(c.argument, c.row_index, c.dimensions[:1]) for c in given])
+        elif indexes and own.row_index is not None:
+            if first:
+                _require_same_index(own.argument, own.row_index, first.argument, first.row_index)
+            first = first or own
 
 
 def check_companion(given: Sequence[Columns], name: str, shape: tuple[int, ...], data: Any) -> None:
@@ -87,6 +85,8 @@ def check_stacked_labels(
 ) -> None:
     """For many fits. Frames among the named arguments have a fit in each row, and `arrange` lists
     an argument's dimensions with the fitted one last."""
+    if all(own.row_index is None and not own.dimensions for own in given):
+        return
     _check_dimensions(
         [(c.argument, c.row_index if len(c.shape) == 1 else None, arrange(c)) for c in given]
     )
@@ -100,5 +100,7 @@ def check_stacked_labels(
         fits.append((columns.argument, None if columns.argument == "X" else labels[1]))
     for named in observations, fits:
         # Unequal lengths either broadcast, or get the error that gives the shapes.
-        if len({len(index) for _, index in named if index is not None}) == 1:
-            _check_indexes(named)
+        indexed = [(name, index) for name, index in named if index is not None]
+        if len({len(index) for _, index in indexed}) == 1:
+            for name, index in indexed[1:]:
+                _require_same_index(name, index, *indexed[0])

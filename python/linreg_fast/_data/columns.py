@@ -12,12 +12,11 @@ import numpy as np
 
 from .._core.types import Array, Block, Columns, Dimensions, Kinds, Names, join_blocks
 from .arrays import read_array
-from .exact import Reading, describe_place
+from .exact import Reading, describe_place, read_integers
 from .kinds import UNITLESS, condensed, per_column
 from .wrappers import is_xarray
 
-# The types that need no reading.
-_EPSILONS = {np.dtype(own): float(np.finfo(own).eps) for own in (np.float64, np.float32)}
+_EPSILONS = {"d": 2.0**-52, "f": 2.0**-23}
 
 
 def library_of(data: Any) -> str | None:
@@ -84,12 +83,23 @@ def _split(reading: Reading, name: str) -> tuple[list[Block], Kinds]:
     return blocks, condensed([_kind_of(kind[..., j][present[..., j]], name) for j in columns])
 
 
+def _as_block(array: Array) -> Block | None:
+    """For the usual types, which have one precision and no kind."""
+    dtype = array.dtype
+    if dtype.byteorder not in "=|":
+        return None
+    if epsilon := _EPSILONS.get(dtype.char):
+        return Block(array, None, epsilon)
+    return read_integers(array) if dtype.kind in "biu" else None
+
+
 def _from_array(
     argument: str, data: Any, names: Names | None = None, index: Any = None, library: Any = None
 ) -> Columns:
-    if type(data) is np.ndarray and data.ndim and (epsilon := _EPSILONS.get(data.dtype)):
-        block = Block(data if data.ndim > 1 else data[:, None], None, epsilon)
-        return Columns(argument, [block], data.shape, names, index, library)
+    if type(data) is np.ndarray and data.ndim:
+        block = _as_block(data if data.ndim > 1 else data[:, None])
+        if block:
+            return Columns(argument, [block], data.shape, names, index, library)
     reading = _read_values(data, argument)
     if not reading.values.shape:
         raise ValueError(f"{argument} must have at least one axis, but it is a scalar")
@@ -130,10 +140,25 @@ def _pandas_names(columns: Any) -> list[Any]:
     return columns.array.__arrow_array__().to_pylist() if in_arrow else columns.tolist()  # type: ignore[no-any-return]
 
 
+def _pandas_blocks(frame: Any) -> list[Block] | None:
+    """Each run of neighbouring columns that pandas stores together, if all are of usual types."""
+    blocks: dict[int, Block] = {}
+    for stored in frame._mgr.blocks:
+        values, places = stored.values, stored.mgr_locs.indexer
+        if type(values) is not np.ndarray or not (block := _as_block(values.T)):
+            return None
+        if type(places) is slice and places.step == 1:
+            blocks[places.start] = block
+        else:
+            for j, place in enumerate(stored.mgr_locs):
+                blocks[place] = block.viewed(itemgetter(np.s_[:, j : j + 1]))
+    return [blocks[place] for place in sorted(blocks)] if len(blocks) > 1 else [*blocks.values()]
+
+
 def _read_frame(data: Any, argument: str, library: str, select: Names | None) -> Columns:
     """pandas hands over the arrays that it stores, because its public ways to a column each take
     longer than a small fit. narwhals speaks for the other libraries."""
-    is_pandas = library == "pandas" and hasattr(data, "iloc")
+    is_pandas = library == "pandas" and hasattr(type(data), "iloc")
     index = data.index if is_pandas else None
     if not is_pandas:
         from . import frames
@@ -148,14 +173,13 @@ def _read_frame(data: Any, argument: str, library: str, select: Names | None) ->
     if len(set(names)) < len(names):
         repeated = [name for name, count in collections.Counter(names).items() if count > 1]
         raise ValueError(f"{argument} must have unique column names, but repeats {repeated}")
-    if is_pandas and select in (None, names) and len(stored := data._mgr.blocks) == 1:
-        whole = stored[0].values
-        if type(whole) is np.ndarray and whole.dtype.kind in "fiub":
-            return _from_array(argument, whole.T, names, index, library)
+    if is_pandas and select in (None, names) and (blocks := _pandas_blocks(data)):
+        return Columns(argument, blocks, (len(blocks[0].values), len(names)), names, index, library)
     if select is not None:
         _require_columns(argument, select, names)
     columns = data._iter_column_arrays() if is_pandas else data.iter_columns()
-    by_name, blocks, kinds = dict(zip(names, columns, strict=True)), [], []
+    by_name = dict(zip(names, columns, strict=True))
+    blocks, kinds = [], list[str]()
     for name in select or names:
         column = _from_array(f"{argument} column {name!r}", by_name[name])
         blocks += column.blocks
@@ -171,7 +195,7 @@ def read_columns(data: Any, argument: str, select: Names | None = None) -> Colum
             return data
         if data is None:
             raise TypeError(f"{argument} must hold numbers, but it is None")
-        if library := library_of(data):
+        if library := _library_of_class(data.__class__):
             return _read_frame(data, argument, library, select)
         if is_xarray(data):
             return _read_xarray(data, argument, select)

@@ -41,12 +41,13 @@ def _split_integers(array: Array) -> tuple[Array, Array]:
 def read_integers(array: Array) -> Block:
     if array.itemsize < 4:
         return Block(array.astype(np.float32), None, 0.0)
-    if (
-        array.itemsize == 8
-        and array.size
-        and max(int(array.max()), -int(array.min())) > WHOLE_LIMIT
-    ):
-        return with_low_parts(*_split_integers(array))
+    if array.itemsize == 8 and array.size:
+        if array.flags.c_contiguous:  # several times as fast on a short array, but copies others
+            least, most = array.item(array.argmin()), array.item(array.argmax())
+        else:
+            least, most = int(array.min()), int(array.max())
+        if max(most, -least) > WHOLE_LIMIT:
+            return with_low_parts(*_split_integers(array))
     return Block(array if array.dtype.kind == "i" else array.astype(np.float64), None, 0.0)
 
 

@@ -48,14 +48,13 @@ def _broadcast(problem: Problem, x: Columns, y: Block, weights: Block | None = N
 
 def stack_batch(problem: Problem) -> Problem:
     x, y, weights = problem.x, problem.y, problem.weights
-    if x.shape[1:] and not x.shape[-1]:
+    if x.width == 0:
         raise ValueError(f"X has no columns: its shape is {x.shape}")
-    if x.library or y.library or x.dimensions or y.dimensions:  # weights alone agree with anything
-        check_stacked_labels(
-            problem.given,
-            ("y", "weights"),
-            lambda own: (own is x and own.dimensions[:-1]) or own.dimensions,
-        )
+    check_stacked_labels(
+        problem.given,
+        ("y", "weights"),
+        lambda own: (own is x and own.dimensions[:-1]) or own.dimensions,
+    )
     return _broadcast(problem, x, joined(y), weights and joined(weights))
 
 

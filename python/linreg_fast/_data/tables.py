@@ -6,6 +6,8 @@ message. It then refuses bad values as it meets them, so good data is never scan
 
 from __future__ import annotations
 
+import bisect
+import itertools
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
@@ -80,11 +82,12 @@ class Problem(NamedTuple):
         return Problem(taken(self.x), taken(self.y), weights, self.drop)
 
     def with_targets(self, targets: Sequence[int]) -> Problem:
-        blocks = self.y.blocks  # an array's one block, or a block for each column
-        if len(blocks) > 1:
-            chosen = [blocks[t] for t in targets]
-        else:
-            chosen = [blocks[0].viewed(itemgetter(np.s_[:, t : t + 1])) for t in targets]
+        blocks, chosen = self.y.blocks, []
+        starts = [0, *itertools.accumulate(block.values.shape[1] for block in blocks)]
+        for target in targets:
+            number = bisect.bisect_right(starts, target) - 1
+            j = target - starts[number]
+            chosen.append(blocks[number].viewed(itemgetter(np.s_[:, j : j + 1])))
         return self._replace(y=Columns("y", chosen, (self.rows, len(targets))))
 
     def split_by_missing(self) -> list[tuple[list[int], Problem]]:
@@ -114,7 +117,8 @@ def read_unchecked(
 
 def check_table(problem: Problem, one_target: bool = False, allow_empty: bool = False) -> Problem:
     """Require one matrix of features, with as many rows of targets and weights."""
-    x, given = problem.x, problem.given
+    given = problem.given
+    x = given[0]
     for columns in given:
         name, shape = columns.argument, columns.shape
         vector = name == "weights" or (name == "y" and one_target)
@@ -127,7 +131,7 @@ def check_table(problem: Problem, one_target: bool = False, allow_empty: bool = 
                 f"{x.argument} and {name} differ in length: {x.shape[0]} and {shape[0]} rows, "
                 f"with shapes {x.shape} and {shape}"
             )
-        if shape[1:] == (0,):
+        if len(shape) == 2 and not shape[1]:
             raise ValueError(f"{name} has no columns: its shape is {shape}")
     if x.shape[0] == 0 and not allow_empty:
         raise ValueError(f"{x.argument} is empty: it has no rows")
@@ -149,7 +153,7 @@ def read_table(
     allow_empty: bool = False,
 ) -> Table:
     table = backend.view(X, y, weights, missing)
-    if table is None or y is None or (one_target and table.target_shape):
+    if table is None or y is None or table.leading_shape or (one_target and table.target_shape):
         problem = read_unchecked(X, y, weights, missing)
         return check_table(problem, one_target, allow_empty).view(backend)
     return table

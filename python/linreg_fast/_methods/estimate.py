@@ -52,8 +52,8 @@ class Estimate(NamedTuple):
         return self.n_obs - self.parameters
 
     @property
-    def test_freedom(self) -> int:
-        return self.sandwich.freedom if self.sandwich else self.freedom
+    def test_freedom(self) -> float:
+        return float(self.sandwich.freedom if self.sandwich else statistics.freedom(self.solution))
 
     @property
     def triangle(self) -> Array:
@@ -159,7 +159,7 @@ class Estimate(NamedTuple):
         statistics.refuse_if_penalized(self.alphas)
         solution = self.solution
         if self.sandwich is None and solution.factor is not None:
-            errors = statistics.classic_errors(solution, backend.unit_errors(solution))
+            errors = backend.standard_errors(solution)
             if solution.rank == errors.shape[1] - 1:
                 return errors
         else:

@@ -10,9 +10,10 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.errors import require_matrices
-from .._core.types import Array, Rows, Solution, Step
+from .._core.types import Array, Rows, Solution, Step, Table
 from .._data.labels import Groups
-from .._data.tables import Problem
+from .._data.stacks import stack_batch
+from .._data.tables import Problem, problem_of
 from .route import MOST_EXACT_FEATURES, solve
 
 _STACK = Rows()
@@ -35,7 +36,7 @@ def _allocate(fits: tuple[int, ...], p: int, settings: Settings) -> Solution:
     if not settings.stats:
         return out
     shapes = {"root_weight": fits, "residual_rms": per_target, "target_spread": per_target}
-    shapes["unit_errors"] = (*fits, p + 1)
+    shapes["stderr"] = (*fits, 1, p + 1)
     if settings.centre:
         shapes |= {"centre": (*fits, p), "centre_low": (*fits, p), "centre_value": per_target}
     more: dict[str, Any] = {name: np.empty(shape) for name, shape in shapes.items()}
@@ -65,36 +66,35 @@ def _fit_one_by_one(
         if alpha and out.n_obs[fit]:
             solution = solve(backend, member.view(backend), alpha, out.has_intercept)
             for name, array in _arrays(out).items():
-                if name != "unit_errors":
+                if name != "stderr":
                     array[fit] = getattr(solution, name)
 
 
 def _fill(
-    backend: Backend,
-    problem: Problem,
-    arranged: Problem,
-    rows: Rows,
-    alpha: float,
-    out: Solution,
-    min_rows: int = 0,
-) -> None:
-    """`problem` holds the same data as `arranged`, in the shapes that messages should give."""
+    backend: Backend, table: Table, rows: Rows, alpha: float, out: Solution, min_rows: int = 0
+) -> bool:
     require_matrices(out.rank)
     min_rows = max(min_rows, 1 if alpha else out.rank + out.has_intercept)
-    if not backend.fit_many(arranged.view(backend), rows, alpha, min_rows, out):
+    return backend.fit_many(table, rows, alpha, min_rows, out)
+
+
+def fit_stack(
+    backend: Backend, table: Table, problem: Problem | None, settings: Settings
+) -> Solution:
+    """`problem` has the data as the caller shaped it, unless the table is a view of just that."""
+    shape, p = table.leading_shape, table.features
+    out = _allocate(shape, p, settings)
+    too_wide = p > MOST_EXACT_FEATURES and p > table.rows
+    if not too_wide and _fill(backend, table, _STACK, settings.alpha, out):
+        return out
+    if problem is None:  # as in `retry`
+        problem = problem_of(table)
+        return fit_stack(backend, stack_batch(problem).view(backend), problem, settings)
+    if not too_wide:
         problem.refuse()
-
-
-def fit_stack(backend: Backend, problem: Problem, stack: Problem, settings: Settings) -> Solution:
-    """The blocks of `stack` have the same leading axes, over the fits."""
-    shape, p = stack.y.blocks[0].values.shape, stack.x.width
-    out = _allocate(shape[:-2], p, settings)
-    if p > MOST_EXACT_FEATURES and p > shape[-2]:
-        problem.check_values()
-        members = ((index, index) for index in np.ndindex(shape[:-2]))
-        _fit_one_by_one(backend, stack, members, settings.alpha, out)
-    else:
-        _fill(backend, problem, stack, _STACK, settings.alpha, out)
+    problem.check_values()
+    members = ((index, index) for index in np.ndindex(shape))
+    _fit_one_by_one(backend, problem_of(table), members, settings.alpha, out)
     return out
 
 
@@ -105,8 +105,8 @@ def fit_groups(backend: Backend, problem: Problem, groups: Groups, settings: Set
         problem.check_values()
         members = enumerate(np.split(order, bounds[1:-1]))
         _fit_one_by_one(backend, problem, members, settings.alpha, out)
-    else:
-        _fill(backend, problem, problem, Rows(bounds, order), settings.alpha, out)
+    elif not _fill(backend, problem.view(backend), Rows(bounds, order), settings.alpha, out):
+        problem.refuse()
     labelled = len(groups.labels)  # rows without a label were fitted only to check their values
     if labelled == len(groups.ranks):
         return out
@@ -124,7 +124,8 @@ def fit_windows(
 ) -> Solution:
     require_matrices(problem.x.width)
     out = _allocate((problem.rows,), problem.x.width, settings)
-    _fill(backend, problem, problem, rows, settings.alpha, out, min_rows)
+    if not _fill(backend, problem.view(backend), rows, settings.alpha, out, min_rows):
+        problem.refuse()
     if unlabelled is not None:
         _blank(out, unlabelled)
     return out

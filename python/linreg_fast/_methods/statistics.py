@@ -23,9 +23,9 @@ def refuse_if_penalized(alphas: Any) -> None:
         )
 
 
+@np.errstate(all="ignore")
 def ratio(top: Any, bottom: Any) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.divide(top, bottom))
+    return np.asarray(np.divide(top, bottom))
 
 
 def square(value: Any) -> Array:
@@ -48,20 +48,12 @@ def freedom(solution: Solution) -> Any:
 
 
 def error_scale(solution: Solution) -> Array:
-    """What turns a unit error into a standard error."""
+    """The standard error of a whitened parameter."""
     return solution.residual_rms / freedom(solution) ** 0.5  # type: ignore[no-any-return]
 
 
 def sigma(solution: Solution) -> Array:
     return np.asarray(error_scale(solution) * np.asarray(solution.root_weight)[..., None])
-
-
-def classic_errors(solution: Solution, unit_errors: Array) -> Array:
-    """(..., targets, features + 1), with NaN for an intercept that was not fitted."""
-    errors: Array = error_scale(solution)[..., None] * unit_errors[..., None, :]
-    if not solution.has_intercept:
-        errors[..., -1] = np.nan
-    return errors
 
 
 def r_squared(solution: Solution) -> Array:
@@ -85,7 +77,8 @@ def _special() -> Any:
 
 
 def two_sided_p(t: Array, freedom: Any) -> Array:
-    return np.asarray(2 * _special().stdtr(freedom, -np.abs(t)))
+    tail = _special().stdtr(freedom, np.copysign(t, -1.0))
+    return np.asarray(tail + tail)
 
 
 def upper_f(f: Any, restrictions: Any, freedom: Any) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,29 +57,33 @@ def solve_sets(
     return estimates + without_rows
 
 
+def _estimate(
+    backend: Backend, intercept: bool, penalize_intercept: bool, cov: Any, table: Table, alphas: Any
+) -> Estimate:
+    classic = Estimate(solve(backend, table, alphas, intercept, penalize_intercept), alphas)
+    if cov == "classic":
+        return classic
+    from .covariance import with_sandwich
+
+    return with_sandwich(classic, cov, problem_of(table), backend)
+
+
+def _take(backend: Backend, table: Table, chosen: list[int]) -> Table:
+    return problem_of(table).with_targets(chosen).view(backend)
+
+
 def fit_targets(
     backend: Backend, table: Table, alphas: Any, intercept: bool, penalize_intercept: bool, cov: Any
 ) -> list[Estimate]:
+    if table.targets == 1 and type(alphas) is float:
+        return [_estimate(backend, intercept, penalize_intercept, cov, table, alphas)]
     options.check_alpha_count(alphas, table.targets)
-
-    def estimate(part: Table, own: Any) -> Estimate:
-        classic = Estimate(solve(backend, part, own, intercept, penalize_intercept), own)
-        if cov == "classic":
-            return classic
-        from .covariance import with_sandwich
-
-        return with_sandwich(classic, cov, problem_of(part), backend)
-
-    if table.targets == 1:
-        return [estimate(table, alphas)]
-
-    def take(part: Table, chosen: list[int]) -> Table:
-        return problem_of(part).with_targets(chosen).view(backend)
-
-    sets: list[tuple[Sequence[int], Table]] = [(range(table.targets), table)]
-    if table.drop:
-        sets = [(own, part.view(backend)) for own, part in problem_of(table).split_by_missing()]
-    return solve_sets(sets, estimate, take, alphas, table.features, intercept)
+    sets: list[tuple[Sequence[int], Table]] = []
+    for targets, part in problem_of(table).split_by_missing() if table.drop else []:
+        sets.append((targets, part.view(backend)))
+    estimate = partial(_estimate, backend, intercept, penalize_intercept, cov)
+    sets = sets or [(range(table.targets), table)]
+    return solve_sets(sets, estimate, partial(_take, backend), alphas, table.features, intercept)
 
 
 def listed(numbers: Sequence[int] | Array, names: Names | None) -> str:

@@ -30,11 +30,18 @@ _BLOCK_VALUES = 2**18
 
 
 def _regrouped(blocks: Sequence[Block], step: int) -> Iterator[Block]:
-    """An array's columns, or a frame's, `step` at a time."""
-    if len(blocks) > 1:
-        return (join_blocks(blocks[j : j + step]) for j in range(0, len(blocks), step))
-    starts = range(0, blocks[0].values.shape[1], step)
-    return (blocks[0].viewed(itemgetter(np.s_[:, j : j + step])) for j in starts)
+    """About `step` columns at a time: wide blocks are cut, and narrow ones joined."""
+    held: list[Block] = []
+    width = 0
+    for block in blocks:
+        for first in range(0, block.values.shape[1], step):
+            held.append(block.viewed(itemgetter(np.s_[:, first : first + step])))
+            width += held[-1].values.shape[1]
+            if width >= step:
+                yield join_blocks(held)
+                held, width = [], 0
+    if held:
+        yield join_blocks(held)
 
 
 class Centred:

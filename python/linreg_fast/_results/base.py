@@ -25,12 +25,6 @@ def _refuse_change(result: Any, *_: Any) -> NoReturn:
     raise AttributeError(f"{type(result).__name__} is immutable")
 
 
-def frozen(value: T) -> T:
-    if isinstance(value, np.ndarray) and value.flags.writeable:
-        value.flags.writeable = False
-    return value
-
-
 def fixed(compute: Callable[[Any], T], doc: str | None = None) -> T:
     """An attribute that cannot be set."""
     return property(compute, _refuse_change, _refuse_change, doc)  # type: ignore[return-value]
@@ -41,9 +35,12 @@ def lazy(compute: Callable[[Any], T], doc: str | None = None) -> T:
 
     def get(result: Result) -> Any:
         cache = result._cache
-        if compute not in cache:
-            cache[compute] = frozen(compute(result))
-        return cache[compute]
+        if compute in cache:
+            return cache[compute]
+        value = cache[compute] = compute(result)
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)
+        return value
 
     return fixed(get, doc or compute.__doc__)  # type: ignore[no-any-return]
 

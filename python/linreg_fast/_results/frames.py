@@ -33,6 +33,7 @@ class Labelling(NamedTuple):
 
 
 stores(Key, Labelling)
+UNLABELLED = Labelling(None, None, None)
 
 
 def _pandas_index(keys: list[Key], from_frame: bool) -> Any:

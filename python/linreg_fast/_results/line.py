@@ -44,10 +44,10 @@ class LineFit(Result):
     @lazy
     def _errors(self) -> Array:
         solution = self._solution
-        units = solution.unit_errors
-        if units is None:
-            units = backend_of_result(self._backend).unit_errors(solution)
-        return statistics.classic_errors(solution, units)[..., 0, :]
+        errors = solution.stderr
+        if errors is None:
+            errors = backend_of_result(self._backend).standard_errors(solution)
+        return np.asarray(errors[..., 0, :])
 
     @lazy
     def _freedom(self) -> Array:

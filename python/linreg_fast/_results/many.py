@@ -46,15 +46,14 @@ class Fits(Result):
         return np.asarray(self._solution.step, bool)
 
     def _with_statistics(self) -> Solution:
-        if self._solution.unit_errors is None:
+        if self._solution.stderr is None:
             raise NoStatisticError("statistics were not computed; fit with stats=True")
         return self._solution
 
     @lazy
     def _errors(self) -> Array:
         statistics.refuse_if_penalized(self._alpha)
-        solution = self._with_statistics()
-        return statistics.classic_errors(solution, solution.unit_errors)[..., 0, :]
+        return np.asarray(self._with_statistics().stderr[..., 0, :])
 
     @lazy
     def stderr(self) -> Array:

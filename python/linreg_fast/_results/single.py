@@ -107,9 +107,11 @@ class Fit(Result):
         backend = backend_of_result(self._backend)
         return self._per_target(lambda part: part.standard_errors(backend))  # type: ignore[no-any-return]
 
-    @lazy
-    def _test_freedom(self) -> Array:
-        return np.asarray(self._shared(lambda part: part.test_freedom))[..., None]
+    @property
+    def _test_freedom(self) -> Any:
+        """One number, or a column with one for each target."""
+        freedom = self._shared(lambda part: part.test_freedom)
+        return freedom if type(freedom) is float else freedom[:, None]
 
     @lazy
     def stderr(self) -> Array:
@@ -145,7 +147,7 @@ class Fit(Result):
     def f_pvalue(self) -> Any:
         """The p-value of `fvalue`."""
         tested = self._shared(lambda part: part.rank - part.solution.own_constant)
-        return unboxed(statistics.upper_f(self.fvalue, tested, self._test_freedom[..., 0]))
+        return unboxed(statistics.upper_f(self.fvalue, tested, np.squeeze(self._test_freedom)))
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals, shaped like `coef` plus a last axis of lower and upper ends."""
