@@ -61,18 +61,21 @@ def graded_qr(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
-    """U, s and V of a matrix with at least as many rows as columns, whatever the rows' sizes."""
+    """U, s and V of a matrix with at least as many rows as columns, whatever the rows' sizes.
+
+    An ordinary SVD loses the small singular values in the rounding of the large ones. But turned
+    by its V, the large columns are orthogonal, so QR leaves the rest as a smaller such problem.
+    """
     size = 20 * matrix.size * matrix.shape[1]
     u, s, vt = interruptibly(size, lambda: np.linalg.svd(matrix, full_matrices=False))
-    if s[-1] > 1e-4 * s[0]:
+    large = int(np.count_nonzero(s >= 1e-4 * s[0]))
+    if large == len(s):
         return u, s, vt.T
-    from scipy.linalg import svd
-
-    # That loses small singular values. The QR iteration keeps their digits, once pivoting has
-    # sorted the sizes along the diagonal.
-    q, r, pivots = graded_qr(matrix)
-    left, s, right = interruptibly(size, lambda: svd(r, check_finite=False, lapack_driver="gesvd"))
-    return q @ left, s, right.T[np.argsort(pivots)]
+    u, r, pivots = graded_qr(matrix @ vt.T)
+    s, v = r.diagonal().copy(), vt.T[:, pivots]
+    left, s[large:], right = graded_svd(r[large:, large:])
+    u[:, large:], v[:, large:] = u[:, large:] @ left, v[:, large:] @ right
+    return u * np.copysign(1, s), np.abs(s), v
 
 
 def eigenvalues(symmetric: Array) -> Array:

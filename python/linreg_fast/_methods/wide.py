@@ -242,7 +242,7 @@ def _singular_rows(data: Centred, most_rounding: float) -> tuple[Array, Array, A
     # Solved for, so that each column's row of Q is accurate for that column's size.
     steps = np.array_split(reduced[pivots], 1 + reduced.size * len(r) // 10**9, axis=1)
     q = np.hstack([solve_triangular(r, step, trans="T", check_finite=False) for step in steps]).T
-    left, sizes, right = graded_svd(r.T)
+    right, sizes, left = graded_svd(r)
     return basis[:, pivots] @ left, sizes, q, right
 
 
