@@ -1,5 +1,7 @@
 """What released versions pickled opens whole, and goes on as a new object would."""
 
+import importlib
+import io
 import pickle
 import warnings
 from pathlib import Path
@@ -8,6 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import InconsistentVersionWarning
+
+import linreg_fast as lf
 
 from . import stored
 
@@ -53,3 +57,34 @@ def test_estimators(old_and_new, name):
     if name not in ("wide", "ridge cv"):
         new.partial_fit(X, y)
         compare(old.partial_fit(X, y))
+
+
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        if module.startswith("linreg_fast"):
+            assert name in importlib.import_module(module).__all__ and "._" not in module
+        return super().find_class(module, name)
+
+
+def test_pickles_hold_only_public_names(backend, monkeypatch):
+    monkeypatch.setenv("LINREG_FAST_BACKEND", backend)
+    X, Y = stored.sample(30, 2)
+    y, labels = Y[:, 0], np.arange(30) % 5
+    results = [
+        lf.fit_line(X[:, 0], y),
+        lf.fit_line(X.T, y),
+        lf.ols(X, Y, cov=lf.Cluster(labels)),
+        lf.ridge_cv(X, y),
+        lf.gradient_descent(X[:, 0], y, history=True),
+        lf.ols_grouped(X, y, labels, stats=True),
+    ]
+    everything = [*results, *stored.make().values(), lf.HAC(2), lf.Cluster(labels)]
+    copies = PublicOnly(io.BytesIO(pickle.dumps(everything))).load()
+    assert list(map(repr, copies)) == list(map(repr, everything))
+    assert_array_equal(copies[2].pvalues, results[2].pvalues)
+
+
+def test_a_later_pickle_is_refused():
+    for own in lf.ols([1, 2, 4], [1, 3, 2]), lf.Accumulator():
+        with pytest.raises(ValueError, match="upgrade"):
+            own.__setstate__(own.__getstate__() | {"version": np.array(99)})
