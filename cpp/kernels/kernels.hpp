@@ -26,6 +26,12 @@ struct Extent {
   double fractional;  // positive if any value is not a whole number
 };
 
+// What the double-double pass notes about one column of its current block.
+struct ColumnFacts {
+  double norms[kMostLanes];  // of the rows in each lane
+  bool has_lows;
+};
+
 struct Descent {
   const double* hessian;  // size x size; the gradient is hessian * params - linear
   const double* linear;
@@ -81,9 +87,9 @@ struct Kernels {
   Index (*gram)(const Table&, Range, const double* shift, Panel, double* sums);
 
   // The same in double-double, of values times scale[1 + j] and weights times scale[0]. The shift
-  // is in scaled units. The panel has 4 c + 2 columns.
+  // is in scaled units. The panel has 4 c + 2 columns, and the scratch c.
   Index (*precise_gram)(const Table&, Range, const double* shift, const double* scale, Panel,
-                        Twofold* sums);
+                        ColumnFacts* scratch, Twofold* sums);
 
   // Widens the extents of [weights, X, y]. False on a value to refuse. The panel has c columns.
   bool (*scan)(const Table&, Range, Panel, Extent* extents);

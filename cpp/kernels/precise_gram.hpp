@@ -44,43 +44,40 @@ struct PrecisePanel {
     store(column_of(hi, j) + r, value.hi);
     store(column_of(lo, j) + r, value.lo);
   }
-  // These two are kept in the padding that follows a column.
-  LINREG_INLINE double& has_lows(Index j) const { return column_of(lo, j)[lo.rows]; }
-  LINREG_INLINE double* norm(Index j) const { return column_of(hi, j) + hi.rows; }
 };
 
 // Turns packed column j into exact scaled differences, and `weighted` into those times the weights.
-inline void centre_exactly(PrecisePanel plain, PrecisePanel weighted, const double* weights,
-                           Index j, Index count, double shift, double scale) {
+inline void centre_exactly(PrecisePanel values, PrecisePanel weighted, const double* weights,
+                           Index j, Index count, double shift, double scale, ColumnFacts& facts) {
   Vec squares{}, lows{};
   for (Index r = 0; r < count; r += kLanes) {
     const Vec weight = load(weights + r);
-    const Pair<Vec> given = plain.at(j, r);
+    const Pair<Vec> given = values.at(j, r);
     const Pair<Vec> difference = two_sum(given.hi * splat(scale), splat(-shift));
     Pair<Vec> value = two_sum(difference.hi, multiply_add(given.lo, splat(scale), difference.lo));
     value = {select(Vec{} < weight, value.hi, Vec{}), select(Vec{} < weight, value.lo, Vec{})};
-    plain.set(j, r, value);
-    if (weighted.hi.data != plain.hi.data) weighted.set(j, r, value * Pair<Vec>{weight, Vec{}});
+    values.set(j, r, value);
+    if (weighted.hi.data != values.hi.data) weighted.set(j, r, value * Pair<Vec>{weight, Vec{}});
     squares = multiply_add(value.hi * weight, value.hi, squares);
     lows = lows + magnitude(value.lo);
   }
-  store(plain.norm(j), square_root(squares));
-  plain.has_lows(j) = sum_lanes(lows) > 0;
+  store(facts.norms, square_root(squares));
+  facts.has_lows = sum_lanes(lows) > 0;
 }
 
 // Adds the products of weighted column i with `used` columns from j on to out[0 .. used).
 template <Index kColumns, bool kLows>
-void multiply_precise_tile(PrecisePanel plain, PrecisePanel weighted, Index i, Index j, Index used,
-                           Index count, Twofold* out) {
+void multiply_precise_tile(PrecisePanel values, PrecisePanel weighted, Index i, Index j, Index used,
+                           Index count, const ColumnFacts* facts, Twofold* out) {
   BoundedDot dots[kColumns];
   const double *hi[kColumns], *lo[kColumns];
   Vec bounds[kColumns];
   LINREG_UNROLL
   for (Index e = 0; e < kColumns; ++e) {
     const Index column = j + smaller(e, used - 1);
-    hi[e] = column_of(plain.hi, column);
-    lo[e] = column_of(plain.lo, column);
-    bounds[e] = load(plain.norm(i)) * load(plain.norm(column));
+    hi[e] = column_of(values.hi, column);
+    lo[e] = column_of(values.lo, column);
+    bounds[e] = load(facts[i].norms) * load(facts[column].norms);
     dots[e].start(bounds[e]);
   }
   for (Index r = 0; r < count; r += kLanes) {
@@ -98,42 +95,42 @@ void multiply_precise_tile(PrecisePanel plain, PrecisePanel weighted, Index i, I
 }
 
 inline Index precise_gram(const Table& table, Range rows, const double* shift, const double* scale,
-                          Panel panel, Twofold* sums) {
+                          Panel panel, ColumnFacts* facts, Twofold* sums) {
   const Index columns = width(table) + 1, first_target = table.features + 1;
-  const PrecisePanel plain{panel, columns_from(panel, columns)};
+  const PrecisePanel values{panel, columns_from(panel, columns)};
   const PrecisePanel weighted = table.weights ? PrecisePanel{columns_from(panel, 2 * columns + 1),
                                                              columns_from(panel, 3 * columns + 1)}
-                                              : plain;
+                                              : values;
   double* weights = column_of(panel, 2 * columns);
   const Index tiles = first_target * divide_up(columns, 2 * kLanes);
   Index kept = 0;
   for_each_block(table, rows, panel, tiles, [&](Range block, Prefetcher& prefetcher) {
     const Index count = block.end - block.begin;
-    pack_values(table, block, nullptr, plain.hi);
-    pack_low_parts(table, block, plain.lo);
-    kept += pack_weights(table, block, plain.hi);
+    pack_values(table, block, nullptr, values.hi);
+    pack_low_parts(table, block, values.lo);
+    kept += pack_weights(table, block, values.hi);
     for (Index r = 0; r < count; r += kLanes) {
       store(weights + r, load(panel.data + r) * splat(scale[0]));
-      plain.set(0, r, {splat(1), Vec{}});
+      values.set(0, r, {splat(1), Vec{}});
     }
-    centre_exactly(plain, weighted, weights, 0, count, 0.0, 1.0);
+    centre_exactly(values, weighted, weights, 0, count, 0.0, 1.0, facts[0]);
     for (Index j = 1; j < columns; ++j) {
-      centre_exactly(plain, weighted, weights, j, count, shift[j - 1], scale[j]);
+      centre_exactly(values, weighted, weights, j, count, shift[j - 1], scale[j], facts[j]);
     }
     for (Index j = 0; j < columns; j += kLanes) {
       if (columns > kColumnsWorthChecking / 2) checkpoint();
       const Index used = smaller(kLanes, columns - j);
       bool lows = table.weights;
-      for (Index e = 0; e < used; ++e) lows |= plain.has_lows(j + e) > 0;
+      for (Index e = 0; e < used; ++e) lows |= facts[j + e].has_lows;
       for (Index i = 0; i < smaller(j + used, first_target); ++i) {
         prefetcher.step();
-        const auto tile = lows || plain.has_lows(i) > 0 ? multiply_precise_tile<kLanes, true>
-                                                        : multiply_precise_tile<kLanes, false>;
-        tile(plain, weighted, i, j, used, count, sums + i * columns + j);
+        const auto tile = lows || facts[i].has_lows ? multiply_precise_tile<kLanes, true>
+                                                    : multiply_precise_tile<kLanes, false>;
+        tile(values, weighted, i, j, used, count, facts, sums + i * columns + j);
       }
     }
     for (Index j = first_target; j < columns; ++j) {
-      multiply_precise_tile<1, true>(plain, weighted, j, j, 1, count,
+      multiply_precise_tile<1, true>(values, weighted, j, j, 1, count, facts,
                                      sums + first_target * columns + j);
     }
   });

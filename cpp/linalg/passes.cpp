@@ -151,7 +151,8 @@ Index precise_gram_pass(const Table& table, const double* shift, const double* s
       .reduce(
           size, sums,
           [&](Range rows, Panel panel, Twofold* out) {
-            kept += kernels().precise_gram(table, rows, shift, scale, panel, out);
+            Buffer<ColumnFacts, 16> facts(width(table) + 1);
+            kept += kernels().precise_gram(table, rows, shift, scale, panel, facts.data(), out);
           },
           [&](Index e, Twofold term) { sums[e] = sums[e] + term; });
   return kept;

@@ -69,17 +69,17 @@ def _decoded_arrow(column: Any) -> tuple[Any, list[Any] | None]:
 
     stored, order = column.type, None
     coded = pa.types.is_dictionary(stored)
-    plain = stored.value_type if coded else stored
+    held = stored.value_type if coded else stored
     # Few of Arrow's functions take views.
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
-        plain, plain
+    held = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        held, held
     )
     if coded:
-        column = column.cast(pa.dictionary(stored.index_type, plain, stored.ordered))
+        column = column.cast(pa.dictionary(stored.index_type, held, stored.ordered))
         if stored.ordered:
             order = column.unify_dictionaries().chunk(0).dictionary.to_pylist()
-    column = column.cast(plain)
-    if plain == pa.time64("ns") and (column.cast("int64").drop_null().to_numpy() % 1000).any():
+    column = column.cast(held)
+    if held == pa.time64("ns") and (column.cast("int64").drop_null().to_numpy() % 1000).any():
         column = column.cast("int64").cast(pa.duration("ns"))  # as for Polars, below
     return nw.from_native(column, series_only=True), order
 
