@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Names: TypeAlias = tuple[Hashable, ...]
 # What each column measures, or one entry for all. A kind is worded to follow "holds".
 Kinds: TypeAlias = tuple[Any, ...]

@@ -76,7 +76,7 @@ class Problem(NamedTuple):
         def taken(columns: Columns) -> Columns:
             blocks = [block.viewed(itemgetter(index)) for block in columns.blocks]
             width = (columns.width,) if len(columns.shape) > 1 else ()
-            return Columns(columns.argument, blocks, (len(blocks[0].values), *width))
+            return columns._replace(blocks=blocks, shape=(len(blocks[0].values), *width))
 
         weights = None if self.weights is None else taken(self.weights)
         return Problem(taken(self.x), taken(self.y), weights, self.drop)

@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import dates, ticker
 
-from .._core.types import Array, Columns
-from .._data.columns import library_of
+from .._core.types import Array, Columns, join_blocks
+from .._data.kinds import DATETIMES, DURATIONS, TIMES, per_column
 from .._data.tables import check_table, read_unchecked
 from .line import LineFit
 from .summary import feature_labels
 
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
-_DATES, _DURATIONS = (datetime.date, np.datetime64), (datetime.timedelta, np.timedelta64)
 
 
 class _DurationLocator(ticker.AutoLocator):
@@ -37,25 +36,27 @@ class _DurationLocator(ticker.AutoLocator):
 class Variable(NamedTuple):
     name: str
     values: Array  # times are in seconds, as they were fitted
-    example: Any  # one value as the caller gave it, which tells the type and the time zone
+    kind: str
+    zone: Any = None
 
     def minus(self, other: Variable, name: str) -> Variable:
-        timed = isinstance(self.example, _DATES + _DURATIONS)
-        return Variable(name, self.values - other.values, datetime.timedelta() if timed else 0)
+        return Variable(
+            name, self.values - other.values, DURATIONS if self.kind in TIMES else self.kind
+        )
 
     def coordinates(self) -> Array:
         """The values, with dates as Matplotlib counts them."""
-        if isinstance(self.example, _DATES):
+        if self.kind == DATETIMES:
             return np.asarray(self.values / _SECONDS["d"] + dates.date2num(np.datetime64(0, "s")))
         return self.values
 
     def set_ticks(self, axis: Any) -> None:
-        if isinstance(self.example, _DATES):
-            zone = getattr(self.example, "tzinfo", None) or datetime.UTC
+        if self.kind == DATETIMES:
+            zone = self.zone or datetime.UTC
             axis.axis_date(zone)
             axis.set_major_locator(locator := dates.AutoDateLocator(zone, minticks=3, maxticks=8))
             axis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
-        elif isinstance(self.example, _DURATIONS):
+        elif self.kind == DURATIONS:
             axis.labelpad += 8 * (axis.axes.name == "3d")  # 3-D labels do not make way for ticks
             span = np.ptp(self.values)
             unit = next((unit for unit, seconds in _SECONDS.items() if span >= 3 * seconds), "s")
@@ -63,38 +64,27 @@ class Variable(NamedTuple):
             axis.set_major_formatter(lambda value, _: f"{value / _SECONDS[unit]:.12g} {unit}")
 
 
-def _take(data: Any, rows: Array) -> Any:
-    """Some rows, in the caller's own type, so with their units and names."""
-    if library_of(data) in ("pandas", "pyarrow"):
-        return data.take(rows)
-    if isinstance(data, list | tuple | range):
-        return [data[row] for row in rows]
-    return data[rows] if hasattr(data, "__getitem__") else np.asanyarray(data)[rows]
+def _zones(data: Any, columns: Columns, row: int) -> list[Any]:
+    """Each column's time zone, if it has one, from a complete row."""
+    if DATETIMES not in columns.kinds:
+        return [None] * columns.width
+    if not columns.library:
+        return [getattr(time, "tzinfo", None) for time in np.ravel(np.asarray(data)[row])]
+    from .._data import frames
 
-
-def _variables(data: Any, columns: Columns, rows: Array, default: str) -> list[Variable]:
-    first = _take(data, rows[:1])
-    if columns.library:
-        from .._data import frames
-
-        wrapped = frames.wrap(first, columns.argument)
-        series = (
-            [wrapped] if frames.is_series(wrapped) else map(wrapped.get_column, columns.names or ())
-        )
-        examples = [
-            (own.to_list() if getattr(own.dtype, "time_zone", None) else own.to_numpy())[0]
-            for own in series
-        ]
-    else:
-        examples = list(np.ravel(getattr(first, "magnitude", first)))  # pint warns if stripped
-    names = feature_labels(
-        columns.names or ([default] if columns.width == 1 else None), columns.width
+    wrapped = frames.wrap(data, columns.argument)
+    series = (
+        [wrapped] if frames.is_series(wrapped) else map(wrapped.get_column, columns.names or ())
     )
-    values = (column for block in columns.blocks for column in block.values.T)
-    return [
-        Variable(name, column[rows].astype(np.float64), example)
-        for name, column, example in zip(names, values, examples, strict=True)
-    ]
+    return [frames.zone_of(own) and own[row : row + 1].to_list()[0].tzinfo for own in series]
+
+
+def _variables(data: Any, columns: Columns, row: int, default: str) -> list[Variable]:
+    width = columns.width
+    names = feature_labels(columns.names or ([default] if width == 1 else None), width)
+    values = join_blocks(columns.blocks).values.T.astype(np.float64)
+    described = names, values, per_column(columns.kinds, width), _zones(data, columns, row)
+    return list(map(Variable, *described))
 
 
 def read_points(result: Any, X: Any, y: Any) -> tuple[list[Variable], Variable, Variable]:
@@ -106,10 +96,11 @@ def read_points(result: Any, X: Any, y: Any) -> tuple[list[Variable], Variable, 
     rows = np.flatnonzero(problem.row_weights())
     if not rows.size:
         raise ValueError("no rows are left to draw: each has a missing value")
-    fitted = np.asarray(result.predict(X if len(rows) == problem.rows else _take(X, rows)))
+    complete = problem.with_rows(rows)
+    fitted = np.asarray(result.predict(complete.x))
     if isinstance(result, LineFit) and fitted.shape == (len(rows), 1):
         fitted = fitted[:, 0]
     if fitted.ndim != 1:
         raise ValueError("result must be one fit of one target")
-    (observed,) = _variables(y, problem.y, rows, "y")
-    return _variables(X, problem.x, rows, "x"), observed, observed._replace(values=fitted)
+    (observed,) = _variables(y, complete.y, int(rows[0]), "y")
+    return _variables(X, complete.x, int(rows[0]), "x"), observed, observed._replace(values=fitted)
