@@ -70,3 +70,20 @@ def test_shapes_never_raise():
     assert not (
         jit.fit_line(x, x[:4]).ok or jit.fit_line(x[:0], x[:0]).ok or jit.ridge(x, x, -1.0).ok
     )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("n", [31, 33, 256, 600])
+@pytest.mark.parametrize("p", [1, 3, 10, 11, 25])  # up to 10 are fitted on the stack
+def test_planes_are_exact_at_every_size(rng, n, p, intercept):
+    X, y = conditioned(rng, n, p, 3, offset=2)
+    X = np.ascontiguousarray(X)
+    check(jit.ols(X, y, intercept), X, y, intercept=intercept)
+    check(jit.ridge(X, y, 2.5, intercept), X, y, alpha=2.5, intercept=intercept)
+
+
+def test_an_outlier_in_the_middle_row_costs_no_digits(rng):
+    X, y = rng.standard_normal((2001, 2)), rng.standard_normal(2001)
+    X[1000], y[1000] = (1e7, -1e7), 3e7
+    check(jit.ols(X, y), X, y)
+    check(jit.fit_line(X[:, 0].copy(), y), X[:, 0], y)

@@ -4,6 +4,6 @@ They keep the accuracy promise, and never raise on data, because `prange` would 
 Missing, infinite, mismatched or undetermined input gives NaN and `ok=False`.
 """
 
-from .reference.entry import Line, Plane, fit_line, ols, ridge
+from .reference.interface.entry import Line, Plane, fit_line, ols, ridge
 
 __all__ = ["Line", "Plane", "fit_line", "ols", "ridge"]

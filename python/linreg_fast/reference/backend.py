@@ -1,284 +1,211 @@
-"""The reference as a _backends.Backend, which documents these functions."""
+"""The reference as a _backends.Backend, which documents these functions.
+
+Each `table` is one that this module's `view` made.
+"""
 
 from __future__ import annotations
 
-import functools
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 
-from .._records import Array, Blocks, ManyFits, Windows
-from . import descent, labels, least_squares, members, moments, residuals, rolling, summary
-from .calls import NO_ORDER, call, make_table, plain_table, run, run_tasks
-from .table import Table
+from .._core.types import Array, Descent, Summary
+from .descent import take_steps
+from .interface.records import Solution, fitted_of, penalties_of, summary_of, sums_of
+from .many import labels
+from .many.tasks import fit_many
+from .plumbing import projection
+from .plumbing.calls import NEVER_STOP, run, work_of_fit
+from .plumbing.table import view
+from .precision import steps
+from .precision.checked_line import fit_checked_line
+from .precision.double_double import DOUBLE_DOUBLE
+from .precision.merging import merge_into
+from .precision.moments import panel_shape, products_about_origin
+from .precision.precise import solve_precisely
+from .precision.residuals import sum_residuals
+from .precision.solution import new_fitted
+from .precision.standard_errors import find_standard_errors
+from .precision.summary import new_sums
+from .precision.tiny import MOST_TINY_COLUMNS, MOST_TINY_VALUES, fit_tiny
+
+__all__ = [
+    "cross_products",
+    "descend",
+    "fit",
+    "fit_many",
+    "loss",
+    "merge",
+    "name",
+    "number_labels",
+    "order_rows",
+    "project",
+    "solve",
+    "standard_errors",
+    "summarize",
+    "view",
+]
 
 name = "numba"
 
-_MOST_PLAIN_FEATURES = 32
-_VALUES_PER_TASK = 2**18
+# Descent returns to Python, which sees Ctrl-C, after about this many multiply-adds.
+_WORK_PER_DESCENT = 2**18
 
 
-def _work(table: Table, rows: int) -> float:
-    return (
-        (rows + 10 * table.features) * (table.features + 8) * (table.features + table.targets + 1)
+def _dense(array: Any, dtype: Any = np.float64) -> Array:
+    """The one type that a kernel has for such an argument."""
+    return np.ascontiguousarray(array, dtype)
+
+
+def fit(table: Any, alphas: Any, intercept: bool, penalize_intercept: bool, /) -> Any:
+    data, rows, features, targets = table.data, table.rows, table.features, table.targets
+    epsilon, out = table.epsilon, new_fitted(features, targets)
+    penalize_intercept = penalize_intercept and intercept
+    try_float64 = not penalize_intercept
+    if intercept and try_float64 and isinstance(alphas, float):
+        is_line = table.is_line and alphas == 0
+        if is_line and run(work_of_fit(rows, 1, 1), fit_checked_line, data, epsilon, out):
+            return Solution(out, intercept)
+        if (
+            features + targets <= MOST_TINY_COLUMNS
+            and rows * (features + targets) <= MOST_TINY_VALUES
+        ):
+            if fit_tiny(data, epsilon, alphas, out, NEVER_STOP):
+                return Solution(out, intercept)
+            try_float64 = False  # so small a fit is never refined
+    acceptable = run(
+        work_of_fit(rows, features, targets),
+        steps.fit,
+        data,
+        0,
+        rows,
+        epsilon,
+        penalties_of(alphas, targets),
+        intercept,
+        penalize_intercept,
+        try_float64,
+        out,
     )
+    return Solution(out, intercept) if acceptable else None
 
 
-def _own(array: Array, dtype: Any = np.float64) -> Array:
-    """Contiguous and writable, the one type that a compiled function has for such an argument."""
-    return np.require(array, dtype, ["C", "A", "W"])
+def summarize(table: Any, intercept: bool, /) -> Summary | None:
+    sums = new_sums(table.features, table.targets)
+    work = work_of_fit(table.rows, table.features, table.targets)
+    acceptable = run(work, steps.summarize, table.data, table.epsilon, intercept, sums)
+    return summary_of(sums) if acceptable else None
 
 
-def _fit_table(
-    table: Table, rows: int, alphas: Array, intercept: bool, penalize_intercept: bool
-) -> bytes:
-    # The steps of least_squares.fit, called apart so that the last is compiled only when needed.
-    work, arguments = _work(table, rows), (table, 0, rows, alphas, intercept, penalize_intercept)
-    record: Array = run(work, table.stop, least_squares.fit_plainly, *arguments)
-    if not record.size:
-        record = run(work, table.stop, least_squares.fit_precisely, *arguments)
-    return record.tobytes()
+def merge(first: Summary, second: Summary, /) -> Summary:
+    merged = sums_of(first)
+    merge_into(merged, sums_of(second), np.empty(len(merged.columns), DOUBLE_DOUBLE))
+    return summary_of(merged)
 
 
-def _is_plain(array: Any) -> bool:
+def solve(summary: Summary, alphas: Any, intercept: bool, /) -> Any:
+    sums = sums_of(summary)
+    features = len(sums.products) - 1
+    targets = len(sums.columns) - features
+    out, work = new_fitted(features, targets), 20 * sums.products.size * features
+    run(work, solve_precisely, sums, penalties_of(alphas, targets), intercept, False, out)
+    return Solution(out, intercept)
+
+
+def standard_errors(solution: Any, /) -> Array:
+    fitted, rank = fitted_of(solution), solution.rank
+    errors = np.empty((len(fitted.targets), len(fitted.features) + 1))
+    run(rank**3, find_standard_errors, fitted, solution.has_intercept, np.empty(rank), errors)
+    return errors
+
+
+def _has_shape(array: Any, shape: tuple[int, ...]) -> bool:
     return (
         type(array) is np.ndarray
         and array.dtype == np.float64
-        and 0 < array.ndim < 3
-        and array.size > 0
+        and array.shape == shape
+        and array.flags.c_contiguous
     )
 
 
-def fit_plain(
-    x: Any, y: Any, weights: Any, alpha: float, intercept: bool, drop: bool, /
-) -> bytes | None:
-    if drop or not (weights is None and _is_plain(x) and _is_plain(y) and len(x) == len(y)):
+def loss(
+    table: Any, coef: Any, intercept: Any, gradient: bool, /
+) -> tuple[float, Array | None] | None:
+    features, targets = table.features, table.targets
+    if not (
+        _has_shape(coef, (*table.target_shape, features))
+        and (isinstance(intercept, float) or _has_shape(intercept, (targets,)))
+    ):
         return None
-    table = plain_table(x if x.ndim == 2 else x[:, None], y if y.ndim == 2 else y[:, None])
-    if table.features > _MOST_PLAIN_FEATURES:
-        return None
-    return _fit_table(table, len(x), np.array([alpha]), intercept, False)
-
-
-def fit(
-    x: Blocks,
-    y: Blocks,
-    weights: Array | None,
-    drop: bool,
-    alphas: Array,
-    intercept: bool,
-    penalize_intercept: bool,
-    /,
-) -> bytes:
-    return _fit_table(
-        make_table(x, y, weights, drop),
-        len(x[0].values),
-        alphas.copy(),
-        intercept,
-        penalize_intercept,
+    params = np.zeros((targets, 1 + features), DOUBLE_DOUBLE)
+    params["hi"][:, 0], params["hi"][:, 1:] = intercept, coef
+    work = 20 * table.rows * params.size
+    weight, squares, products = run(
+        work, sum_residuals, table.data, 0, table.rows, params, int(gradient)
     )
-
-
-def summarize(
-    x: Blocks, y: Blocks, weights: Array | None, drop: bool, intercept: bool, /
-) -> Array | None:
-    table, rows = make_table(x, y, weights, drop), len(x[0].values)
-    data, acceptable = run(
-        _work(table, rows), table.stop, least_squares.summarize, table, rows, intercept
+    if not 1e-30 < weight < 1e30:
+        weight = math.nan
+    # Python's floats, unlike NumPy's, overflow without a warning.
+    error = sum(float(total) / float(weight) / targets for total in squares["hi"].tolist())
+    error = error if error < math.inf else math.nan
+    if not gradient:
+        return error, None
+    by_intercept, *by_slopes = (
+        -2 * (total / float(weight)) for total in products["hi"][0].tolist()
     )
-    return data if acceptable else None
+    return error, np.array([*by_slopes, by_intercept])
 
 
-def merge(first: Array, second: Array, features: int, targets: int, /) -> Array:
-    merged = first.copy()
-    call(summary.merge, merged, second.copy(), features, targets)
-    return merged
-
-
-def solve(data: Array, features: int, targets: int, alphas: Array, intercept: bool, /) -> bytes:
-    stop = np.zeros(1, bool)
-    record: Array = run(
-        10 * data.size * features,
-        stop,
-        least_squares.solve,
-        _own(data),
-        features,
-        targets,
-        alphas.copy(),
-        intercept,
-        stop,
-    )
-    return record.tobytes()
-
-
-def descend(
-    hessian: Array,
-    pull: Array,
-    gauge: Array,
-    mix: Array,
-    start: Array,
-    rate: float,
-    momentum: float,
-    tolerance: float,
-    blow_up: float,
-    sequential: bool,
-    most_steps: int,
-    keep_history: bool,
-    /,
-) -> tuple[Array, int, float, Array]:
-    size = len(start)
-    quadratic = [array.copy() for array in (hessian, pull, gauge, mix)]
-    params, velocity = start.copy(), np.zeros(size)
-    steps, norm, paths = 0, math.nan, []
-    while steps < most_steps:  # in short runs, between which Python sees Ctrl-C
-        allowed = min(most_steps - steps, 1 + 2**18 // size**2)
-        path = np.empty((allowed * keep_history, size))
-        taken, norm = call(
-            descent.descend,
-            *quadratic,
-            params,
-            velocity,
-            rate,
-            momentum,
-            tolerance,
-            blow_up,
-            sequential,
-            allowed,
-            path,
-        )
-        steps += taken
-        if keep_history:
-            paths.append(path[:taken])
-        if not tolerance <= norm <= blow_up:
-            break
-    return params, steps, norm, np.concatenate([np.empty((0, size)), *paths])
-
-
-def residual_sums(
-    x: Blocks, y: Blocks, weights: Array | None, drop: bool, params: Array, gradient: bool, /
-) -> Array:
-    table, rows = make_table(x, y, weights, drop), len(x[0].values)
-    exact = np.ascontiguousarray(params, np.complex128)
-    return np.array(
-        run(
-            20 * rows * params.size,
-            table.stop,
-            residuals.residual_sums,
-            table,
-            0,
-            rows,
-            exact,
-            gradient,
-        ).real
-    )
-
-
-def cross_products(x: Blocks, weights: Array, /) -> Array:
-    table, rows = make_table(x, [], weights, False), len(weights)
-    shift = np.zeros(table.features)
-    return run(_work(table, rows), table.stop, moments.gram, table, 0, rows, shift, False).sums
-
-
-def project(x: Blocks, shift: Array, matrix: Array, offsets: Array, /) -> tuple[Array, bool]:
-    table, rows = make_table(x, [], None, False), len(x[0].values)
-    values = run(
+def project(
+    table: Any, centre: Array, centre_low: Array, matrix: Array, offsets: Array, /
+) -> tuple[Array, bool]:
+    rows, offsets = table.rows, _dense(offsets)
+    out = np.empty((len(offsets), rows))
+    finite = run(
         rows * matrix.size,
-        table.stop,
-        residuals.project,
-        table,
-        rows,
-        _own(shift),
-        _own(matrix),
-        _own(offsets),
+        projection.project,
+        table.data,
+        _dense(centre),
+        _dense(centre_low),
+        _dense(matrix).reshape(len(offsets), table.features),
+        offsets,
+        np.empty(panel_shape(table.features + table.targets, rows)),
+        out,
     )
-    return values, bool(np.isfinite(values).all())
+    return (out[0] if matrix.ndim == 1 else out), bool(finite)
 
 
-def fit_batch(x: Blocks, y: Blocks, weights: Array | None, drop: bool, fits: ManyFits, /) -> bool:
-    """A few members at a time are stacked into one table, so memory stays bounded."""
-    *leading, rows, _ = y[0].values.shape
-    count, values = len(fits.coef), rows * (fits.coef.shape[1] + 1)
-    step, stop = max(1, _VALUES_PER_TASK // values), np.zeros(1, bool)
-
-    def fit_from(first: int) -> bool:
-        chosen = np.arange(first, min(first + step, count))
-        shape = leading or [1]
-        index = np.unravel_index(first if len(chosen) == 1 else chosen, shape)
-
-        def stacked(array: Array) -> Array:
-            return (array if leading else array[None])[index].reshape(len(chosen) * rows, -1)
-
-        table = make_table(
-            [block.viewed(stacked) for block in x],
-            [y[0].viewed(stacked)],
-            None if weights is None else stacked(weights)[:, 0],
-            drop,
-            NO_ORDER,
-            stop,
-        )
-        return bool(
-            call(members.fit_members, table, np.arange(len(chosen) + 1) * rows, first, fits)
-        )
-
-    tasks = [functools.partial(fit_from, first) for first in range(0, count, step)]
-    return all(run_tasks(count * (values * (fits.coef.shape[1] + 8) + 5000), stop, tasks))
+def cross_products(table: Any, /) -> Array:
+    return run(work_of_fit(table.rows, table.features, 0), products_about_origin, table.data)
 
 
-def _share_groups(bounds: Array) -> list[tuple[int, Array]]:
-    """Runs of groups with about equally many rows: the first group of each, and its bounds."""
-    cuts = np.unique(np.searchsorted(bounds, np.linspace(0, bounds[-1], 17))).tolist()
-    return [(first, bounds[first : last + 1]) for first, last in itertools.pairwise(cuts)]
-
-
-def fit_groups(
-    x: Blocks,
-    y: Blocks,
-    weights: Array | None,
-    drop: bool,
-    order: Array,
-    bounds: Array,
-    fits: ManyFits,
-    /,
-) -> bool:
-    table = make_table(x, y, weights, drop, order)
-    tasks = [
-        functools.partial(call, members.fit_members, table, own, first, fits)
-        for first, own in _share_groups(bounds)
-    ]
-    return all(run_tasks(_work(table, len(order)) + 5000 * len(bounds), table.stop, tasks))
-
-
-def fit_rolling(
-    x: Blocks,
-    y: Blocks,
-    weights: Array | None,
-    drop: bool,
-    order: Array,
-    bounds: Array,
-    windows: Windows,
-    fits: ManyFits,
-    /,
-) -> bool:
-    table = make_table(x, y, weights, drop, order)
-    windows = windows._replace(
-        ticks=_own(windows.ticks, np.int64),
-        times=_own(windows.times),
-        tick_span=np.uint64(windows.tick_span),
+def descend(descent: Descent, /) -> tuple[Array, int, float, Array]:
+    size, most_steps = len(descent.start), descent.most_steps
+    typed = descent._replace(  # as the kernel was compiled, whatever numbers were given
+        rate=float(descent.rate),
+        momentum=float(descent.momentum),
+        tolerance=float(descent.tolerance),
+        blow_up=float(descent.blow_up),
+        most_steps=min(most_steps, 2**62),
     )
-    tasks = [
-        functools.partial(call, rolling.fit_rolling, table, windows, own, fits)
-        for _, own in _share_groups(bounds)
-    ]
-    return all(
-        run_tasks(10 * (table.features + 2) * _work(table, int(bounds[-1])), table.stop, tasks)
-    )
+    params, velocity, gradient = descent.start.copy(), np.zeros(size), np.empty(size)
+    taken, test, histories = 0, math.nan, [np.empty((0, size))]
+    while taken < most_steps:
+        allowed = min(most_steps - taken, 1 + _WORK_PER_DESCENT // size**2)
+        history = np.empty((allowed if descent.keep_history else 0, size))
+        count, test = take_steps(typed, allowed, params, velocity, gradient, history)
+        taken += count
+        if descent.keep_history:
+            histories.append(history[:count])
+        if not descent.tolerance <= test <= descent.blow_up:
+            break
+    return params, taken, float(test), np.concatenate(histories)
 
 
 def number_labels(keys: Array, /) -> tuple[Array, Array]:
-    return run(50 * keys.size, np.zeros(1, bool), labels.number_labels, _own(keys, np.uint64))
+    return run(50 * keys.size, lambda stop: labels.number_labels(_dense(keys, np.uint64)))
 
 
 def order_rows(codes: Array, ranks: Array, /) -> tuple[Array, Array]:
-    return run(50 * codes.size, np.zeros(1, bool), labels.order_rows, _own(codes, np.int64), ranks)
+    codes, ranks = _dense(codes, np.int64), _dense(ranks, np.int64)
+    return run(50 * codes.size, lambda stop: labels.order_rows(codes, ranks))

@@ -1,55 +1,59 @@
-"""Gradient descent on a quadratic. A step costs size², however many rows the data has."""
+"""Gradient descent: step downhill on the mean squared error until the ground is flat.
+
+For a linear model that error is a quadratic in the parameters p, with the gradient
+
+    g = H p - c,    where H = 2 X'X / n and c = 2 X'y / n
+
+H and c are summed once, so a step costs the same however many rows there are. Each step is
+
+    velocity = momentum * velocity - rate * g
+    p        = p + velocity
+
+Without momentum that is p - rate * g. A sequential step moves one parameter at a time, and takes
+the gradient afresh for each.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from .._records import Array
-from .compiler import allocating, vectorized
+from .._core.types import Array, Descent
+from .plumbing.compiler import kernel
+from .plumbing.instructions import accumulate
 
 
-@vectorized
-def _slope(hessian: Array, pull: Array, params: Array, j: int) -> float:
-    slope = -pull[j]
+@kernel
+def _derivative(hessian: Array, linear: Array, params: Array, j: int) -> float:
+    """Entry j of the gradient."""
+    total = -linear[j]
     for i in range(len(params)):
-        slope += hessian[j, i] * params[i]
-    return slope
+        total = accumulate(total, hessian[j, i] * params[i])
+    return total
 
 
-@allocating
-def descend(
-    hessian: Array,
-    pull: Array,
-    gauge: Array,
-    mix: Array,
-    params: Array,
-    velocity: Array,
-    rate: float,
-    momentum: float,
-    tolerance: float,
-    blow_up: float,
-    sequential: bool,
-    steps: int,
-    history: Array,
+@kernel
+def take_steps(
+    descent: Descent, steps: int, params: Array, velocity: Array, gradient: Array, history: Array
 ) -> tuple[int, float]:
-    """Take up to `steps` steps, in place. Gives how many it took, and the last stopping test."""
-    size = len(params)
-    gradient = np.empty(size)
+    """Move `params` by up to `steps` steps. Gives how many it took, and the last stopping test."""
+    hessian, linear, size = descent.hessian, descent.linear, len(params)
     for j in range(size):
-        gradient[j] = _slope(hessian, pull, params, j)
+        gradient[j] = _derivative(hessian, linear, params, j)
     squares = 0.0
     for step in range(steps):
         for j in range(size):
-            slope = _slope(hessian, pull, params, j) if sequential else gradient[j]
-            velocity[j] = momentum * velocity[j] - rate * slope
+            slope = _derivative(hessian, linear, params, j) if descent.sequential else gradient[j]
+            velocity[j] = descent.momentum * velocity[j] - descent.rate * slope
             params[j] += velocity[j]
-        for j in range(size):
-            gradient[j] = _slope(hessian, pull, params, j)
-        squares = 0.0
-        for j in range(size):
-            squares += (gauge[j] * gradient[j] + mix[j] * gradient[size - 1]) ** 2
-            if history.size:
+            if descent.keep_history:
                 history[step, j] = params[j]
-        if squares < tolerance * tolerance or not squares <= blow_up * blow_up:
+        for j in range(size):
+            gradient[j] = _derivative(hessian, linear, params, j)
+
+        # The stopping test is the gradient's length, in the units that the caller chose.
+        squares, last = 0.0, gradient[size - 1]
+        for j in range(size):
+            squares += (descent.test_scales[j] * gradient[j] + descent.last_scales[j] * last) ** 2
+        if squares < descent.tolerance**2 or not squares <= descent.blow_up**2:
             return step + 1, np.sqrt(squares)
     return steps, np.sqrt(squares)

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._records import Array
-from .compiler import allocating, compiled
+from ..._core.types import Array
+from ..plumbing.compiler import driver, kernel
 
 # A row that has shrunk this much is rounding, which must not outweigh real rows in smaller units.
 _EXHAUSTED = 1e-14
 
 
-@compiled
+@kernel
 def _place_of_largest(values: Array, first: int) -> int:
     place = first
     for i in range(first, len(values)):
@@ -24,12 +24,21 @@ def _place_of_largest(values: Array, first: int) -> int:
     return place
 
 
-@allocating
-def factor(vectors: Array, stop: Array) -> Array:
+@driver
+def factor_null_space(vectors: Array, stop: Array) -> Array:
     """Turn column k into reflector k, of squared norm 2. Gives the row that step k put on top."""
     size, count = vectors.shape
-    swaps, products = np.arange(count), np.empty(count)
-    largest, at_start = np.zeros(size), np.zeros(size)
+    swaps = np.zeros(count, np.int64)
+    _householder(vectors, swaps, np.zeros(size), np.zeros(size), np.zeros(count), stop)
+    return swaps
+
+
+@kernel
+def _householder(
+    vectors: Array, swaps: Array, largest: Array, at_start: Array, products: Array, stop: Array
+) -> None:
+    """`largest` and `at_start` follow the largest entry of each row, now and before any step."""
+    size, count = vectors.shape
     for i in range(size):
         for j in range(count):
             largest[i] = at_start[i] = max(largest[i], abs(vectors[i, j]))
@@ -47,7 +56,8 @@ def factor(vectors: Array, stop: Array) -> Array:
             squares += vectors[i, k] ** 2
         vectors[k, k] += np.sqrt(squares)
         scale = 1 / np.sqrt(vectors[k, k] * np.sqrt(squares))
-        products.fill(0.0)
+        for j in range(count):
+            products[j] = 0.0
         for i in range(k, size):
             vectors[i, k] *= scale
             for j in range(k + 1, count if vectors[i, k] else 0):
@@ -63,10 +73,9 @@ def factor(vectors: Array, stop: Array) -> Array:
                 largest[i] = 0.0
                 for j in range(k + 1, count):
                     vectors[i, j] = 0.0
-    return swaps
 
 
-@compiled
+@kernel
 def _reflect(reflectors: Array, k: int, vector: Array) -> None:
     product = 0.0
     for i in range(k, len(vector)):
@@ -75,8 +84,8 @@ def _reflect(reflectors: Array, k: int, vector: Array) -> None:
         vector[i] -= product * reflectors[i, k]
 
 
-@compiled
-def remove_from(reflectors: Array, swaps: Array, vector: Array) -> None:
+@kernel
+def remove_null_space(reflectors: Array, swaps: Array, vector: Array) -> None:
     """Overwrite a vector with its part that is orthogonal to the space."""
     for k in range(len(swaps)):
         vector[k], vector[swaps[k]] = vector[swaps[k]], vector[k]

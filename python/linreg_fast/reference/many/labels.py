@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._records import Array
-from .compiler import allocating, compiled
+from ..._core.types import Array
+from ..plumbing.compiler import compiled_driver, kernel
 
 
-@compiled
+@kernel
 def _find_slot(keys: Array, row: int, slots: Array, first_rows: Array) -> int:
     """The slot that holds the code of this row's label, or the empty one where it belongs."""
     digest = np.uint64(0)
@@ -26,8 +26,9 @@ def _find_slot(keys: Array, row: int, slots: Array, first_rows: Array) -> int:
     return slot
 
 
-@allocating
+@compiled_driver
 def number_labels(keys: Array) -> tuple[Array, Array]:
+    """As Backend.number_labels. The table doubles whenever it is a third full."""
     codes, first_rows = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     slots, count = np.full(64, -1), 0
     for row in range(len(keys)):
@@ -43,8 +44,9 @@ def number_labels(keys: Array) -> tuple[Array, Array]:
     return codes, first_rows[:count].copy()
 
 
-@allocating
+@compiled_driver
 def order_rows(codes: Array, ranks: Array) -> tuple[Array, Array]:
+    """As Backend.order_rows: count each group's rows, then deal the rows out to their places."""
     order, bounds = np.empty(len(codes), np.int64), np.zeros(len(ranks) + 1, np.int64)
     for code in codes:
         bounds[ranks[code] + 1] += 1

@@ -5,11 +5,11 @@ A fit without an intercept then measures R² about the mean all the same.
 
 from __future__ import annotations
 
-from .._records import Array
-from .compiler import compiled
+from ..._core.types import Array
+from ..plumbing.compiler import kernel
 
 
-@compiled
+@kernel
 def spans_constant(rows: Array, centred: Array, uncentred: Array) -> bool:
     """Eliminate one centred column after another. A column of which only rounding is left is a
     constant, and what is left of its mean says whether that constant is 0.

@@ -1,0 +1,1 @@
+"""What is not mathematics: reading the caller's arrays, compiling, threads and Ctrl-C."""

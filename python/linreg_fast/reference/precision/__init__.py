@@ -1,0 +1,1 @@
+"""Keeping the accuracy promise of docs/accuracy.md. Start at steps.py."""
