@@ -6,6 +6,9 @@
 namespace linreg {
 inline namespace LINREG_ISA {
 
+// As many as fill the registers, three vectors of rows each.
+constexpr Index kMostOutputs = kTileRows == 4 ? 8 : 4;
+
 // kOutputs results for kGroup vectors of rows, of which `count` rows are stored. Returns zeros
 // unless a result is not finite.
 template <Index kOutputs, Index kGroup>
@@ -152,9 +155,12 @@ inline bool project(const Table& table, Range rows, const double* shift, const d
   }
   for_each_block(table, rows, panel, steps, [&](Range block, Prefetcher& prefetcher) {
     pack_values(table, block, shift, panel);
-    for (Index t = 0; t < outputs; t += t + 4 <= outputs ? 4 : 1) {
+    for (Index t = 0, taken = 0; t < outputs; t += taken) {
       if (columns > kColumnsWorthChecking && t > 0) checkpoint();
-      const auto kernel = t + 4 <= outputs ? project_block<4, 3> : project_block<1, 8>;
+      taken = t + kMostOutputs <= outputs ? kMostOutputs : t + 4 <= outputs ? 4 : 1;
+      const auto kernel = taken == 1   ? project_block<1, 8>
+                          : taken == 4 ? project_block<4, 3>
+                                       : project_block<kMostOutputs, 3>;
       poison =
           poison + kernel(panel, block.end - block.begin, columns, matrix + t * columns,
                           offsets + t, out + t * table.rows + block.begin, table.rows, prefetcher);
