@@ -70,3 +70,32 @@ def test_one_alpha_per_target_on_the_default_grid(rng, backend):
 def test_edge_of_the_grid_warns(age_weight, backend):
     with pytest.warns(UserWarning, match="smallest.*edge"):
         lf.ridge_cv(*age_weight, [1e5, 1e4, 1e6], backend=backend)
+
+
+@pytest.mark.filterwarnings("ignore:the best alpha")
+@pytest.mark.parametrize("others", ["plain", "nearly collinear", "mixed units", "an outlier"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_many_levels_of_one_row(rng, backend, others, intercept):
+    X = rng.standard_normal((30, 3))
+    if others == "nearly collinear":
+        X[:, 1] = X[:, 0] + 1e-6 * X[:, 1]
+    if others == "mixed units":
+        X *= [1e-6, 1, 1e7]
+    if others == "an outlier":
+        X[20, 0] = 1e9
+    X, weights = np.hstack([X, np.eye(30)[:, :8]]), rng.uniform(0.2, 2, 30)
+    y = X[:, 2] / X[:, 2].std() + rng.standard_normal(30)
+    fit = lf.ridge_cv(X, y, ALPHAS, weights=weights, intercept=intercept, backend=backend)
+    assert_allclose(fit.loo_mse, by_refits(X, y, ALPHAS, weights, intercept), rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:the best alpha")
+@pytest.mark.parametrize("shape", [(40, 4), (12, 50)])
+def test_each_of_many_targets_is_as_if_alone(rng, backend, shape):
+    X = rng.standard_normal(shape)
+    X[:, 0], X[5, 1] = np.arange(len(X)) == 3, 1e9
+    targets = rng.standard_normal((len(X), 600)) * np.geomspace(1e-9, 1e9, 600)
+    fit = lf.ridge_cv(X, targets, ALPHAS, backend=backend)
+    for target in 0, 50, 51, 255, 256, 599:
+        alone = lf.ridge_cv(X, targets[:, target], ALPHAS, backend=backend)
+        assert_allclose(fit.loo_mse[target], alone.loo_mse, rtol=1e-8)

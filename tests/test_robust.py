@@ -269,3 +269,21 @@ def test_small_sparse_designs_are_nan_just_where_exact_variances_are(rng, backen
             continue
         fit = lf.ols(X, y, cov=cov_of(kind, *ways), intercept=intercept, backend=backend)
         assert_errors(fit, exact)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("count", [15, 16, 300])
+def test_hard_targets_among_many(rng, backend, kind, count):
+    loud, labels = np.arange(40) >= 20, np.arange(40) // 4
+    X, weights = np.c_[loud, rng.standard_normal(40) * loud], rng.uniform(1, 3, 40)
+    targets = rng.standard_normal((40, count))
+    targets[:, 1] = 3 + np.where(loud, 1, 1e-9) * targets[:, 1]
+    targets[:, -2] = X.sum(axis=1) + 1e-12 * targets[:, -2]
+    fit = lf.ols(X, targets, weights=weights, cov=cov_of(kind, labels), backend=backend)
+    errors = np.c_[fit.stderr, fit.intercept_stderr]
+    for target in 0, 1, 2, -2, -1:
+        exact = exact_cov(X, targets[:, target], kind, [labels], weights).astype(float)
+        wanted = np.sqrt(exact.diagonal())
+        scale = np.outer(wanted, wanted)
+        assert_allclose(errors[target], wanted, rtol=1e-8)
+        assert_allclose(fit.cov[target] / scale, exact / scale, atol=1e-7)

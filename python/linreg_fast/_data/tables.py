@@ -84,10 +84,13 @@ class Problem(NamedTuple):
     def with_targets(self, targets: Sequence[int]) -> Problem:
         blocks, chosen = self.y.blocks, []
         starts = [0, *itertools.accumulate(block.values.shape[1] for block in blocks)]
-        for target in targets:
-            number = bisect.bisect_right(starts, target) - 1
-            j = target - starts[number]
-            chosen.append(blocks[number].viewed(itemgetter(np.s_[:, j : j + 1])))
+        # Neighbours in one block stay together, so that a backend reads them as fast.
+        places = ((bisect.bisect_right(starts, t) - 1, t - i) for i, t in enumerate(targets))
+        done = 0
+        for (number, gap), run in itertools.groupby(places):
+            first, count = done + gap - starts[number], len(list(run))
+            chosen.append(blocks[number].viewed(itemgetter(np.s_[:, first : first + count])))
+            done += count
         return self._replace(y=Columns("y", chosen, (self.rows, len(targets))))
 
     def split_by_missing(self) -> list[tuple[list[int], Problem]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,14 +14,24 @@ from .._core.types import EPSILON, Array
 from .._data.clusters import HAC, Cluster, groupings
 from .._data.tables import Problem
 from .estimate import Estimate
-from .leverage import LEAST_FREE_VARIANCE, residuals_at, row_at, solve_without, whitened_rows
+from .leverage import (
+    LEAST_FREE_VARIANCE,
+    of_targets,
+    residuals_at,
+    row_at,
+    solve_without,
+    target_groups,
+    whitened_rows,
+)
 from .residuals import precise_residuals
 from .sandwich import Sandwich, along
-from .score_sums import Clustered, Independent, Lagged
+from .score_sums import Clustered, Independent, Lagged, independent_roots
 from .statistics import norms
 
 # A margin over the largest errors seen in variances that are 0 by construction.
 _ROUNDING = 16 * EPSILON
+_GROUP_VALUES = 2**20  # what a group of targets may hold
+_MANY_TARGETS = 16  # from here on, products of features are formed once for all targets
 
 _Rows = tuple[Array, Any, Array, Array]  # as whitened_rows yields them
 
@@ -32,6 +43,7 @@ class _Estimator(NamedTuple):
     freedom: int
     sums: list[Callable[[int, Backend, bool], Independent]]
     multiples: list[float]
+    held: int = 0  # the scores that the sums hold: one per cluster or lag
     leverage_power: float = 0.0  # residuals are divided by this power of 1 - leverage
 
 
@@ -47,12 +59,15 @@ def _estimator(
             min(counts) - 1,
             [partial(Clustered, codes=term.codes) for term in terms],
             [sign * count / (count - 1) * (n - 1) / max(freedom, 1) for _, count, sign in terms],
+            sum(term.clusters for term in terms),
         )
     if isinstance(cov, HAC):
         lagged = partial(Lagged, lags=cov.lags, rows=n)
-        return _Estimator(str(cov), freedom, [lagged], [1 / (cov.lags + 1)])
+        return _Estimator(str(cov), freedom, [lagged], [1 / (cov.lags + 1)], min(cov.lags, n))
     multiple = n / max(freedom, 1) if cov == "HC1" else 1.0
-    return _Estimator(cov, freedom, [Independent], [multiple], {"HC2": 0.5, "HC3": 1}.get(cov, 0))
+    return _Estimator(
+        cov, freedom, [Independent], [multiple], 0, {"HC2": 0.5, "HC3": 1}.get(cov, 0)
+    )
 
 
 def _per_rms(fit: Estimate) -> Array:
@@ -79,28 +94,36 @@ def _sum_scores(
 ) -> tuple[Array, dict[int, Array]]:
     """Sandwich.roots without the rows of extreme leverage, and the weighted features of those.
 
-    Given each target's `axes`, it sums along them, with care.
+    Given each target's `axes`, it sums along them, with care. Otherwise a root that has lost its
+    digits is NaN.
     """
-    careful = axes is not None
-    size = fit.parameters
-    sums = [[new(size, backend, careful) for new in estimator.sums] for _ in fit.solution.coef]
+    careful, size, least = axes is not None, fit.parameters, _least_quick_error(fit) ** 2
     extremes = {}
-    for rows, shares, whitened, residuals in blocks:
-        if estimator.leverage_power:
-            free = 1 - shares * np.einsum("ji,ji->i", whitened, whitened)
-            for i in np.flatnonzero(free < LEAST_FREE_VARIANCE):
-                extremes[rows[i]] = np.broadcast_to(shares, free.shape)[i] * whitened[:, i]
-                free[i] = np.inf
-            shares = shares / free**estimator.leverage_power
+
+    def scores() -> Iterator[tuple[Array, Array, Array]]:
+        for rows, shares, whitened, residuals in blocks:
+            if estimator.leverage_power:
+                free = 1 - shares * np.einsum("ji,ji->i", whitened, whitened)
+                for i in np.flatnonzero(free < LEAST_FREE_VARIANCE):
+                    extremes[rows[i]] = np.broadcast_to(shares, free.shape)[i] * whitened[:, i]
+                    free[i] = np.inf
+                shares = shares / free**estimator.leverage_power
+            yield rows, whitened, np.multiply(residuals, shares, out=residuals)
+
+    if not careful and estimator.sums == [Independent] and len(least) >= _MANY_TARGETS:
+        roots = independent_roots(backend, (own[1:] for own in scores()), least)
+    else:
+        sums = [[new(size, backend, careful) for new in estimator.sums] for _ in least]
+        for rows, whitened, factors in scores():
+            for target, terms in enumerate(sums):
+                turned = whitened if axes is None else along(axes[target], whitened)
+                for term in terms:
+                    term.add(turned, factors[target], rows)
+        roots = np.full((len(least), size, size * len(estimator.sums)), np.nan)
         for target, terms in enumerate(sums):
-            turned = whitened if axes is None else along(axes[target], whitened)
-            for term in terms:
-                term.add(turned, shares * residuals[target], rows)
-    roots = [
-        np.hstack([term.root(least**2) for term in terms])
-        for terms, least in zip(sums, _least_quick_error(fit), strict=True)
-    ]
-    return np.array(roots) * np.repeat(np.sqrt(np.abs(estimator.multiples)), size), extremes
+            with contextlib.suppress(np.linalg.LinAlgError):
+                roots[target] = np.hstack([term.root(least[target]) for term in terms])
+    return roots * np.repeat(np.sqrt(np.abs(estimator.multiples)), size), extremes
 
 
 def _refined_rows(
@@ -146,7 +169,6 @@ def _left_out(
     for row in rows:
         if (others := without(row)).rank >= fit.rank:
             matrix, offsets = others.whitener()
-            matrix = np.pad(matrix, [(0, 0), (0, problem.y.width)])
             whitened = row_at(backend, problem, row, others.solution, matrix, offsets)
             share = problem.row_weights()[row] / others.solution.root_weight**2
             free = 1 / (1 + share * (whitened @ whitened))
@@ -158,25 +180,19 @@ def _left_out(
 
 
 def _quickly(
-    sandwich: Sandwich,
-    estimator: _Estimator,
-    fit: Estimate,
-    problem: Problem,
-    backend: Backend,
-) -> Sandwich | None:
-    """One plain pass. None if a variance may be tiny, 0 or unknown."""
+    sandwich: Sandwich, estimator: _Estimator, fit: Estimate, problem: Problem, backend: Backend
+) -> Sandwich:
+    """One pass. The root is NaN for a target with a variance that may be tiny, 0 or unknown."""
     blocks = whitened_rows(backend, problem, fit.solution, *fit.whitener())
-    try:
-        roots, extremes = _sum_scores(estimator, fit, backend, blocks)
-    except np.linalg.LinAlgError:
-        return None
-    sandwich = sandwich._replace(roots=roots)
+    roots, extremes = _sum_scores(estimator, fit, backend, blocks)
+    sandwich = sandwich._replace(roots=roots, rounding=np.zeros(len(roots)))
     if not roots.any(axis=1).all():  # few clusters: see that no parameter is among their zeros
         sandwich = sandwich._replace(rounding=1e-3 * _least_quick_error(fit))
         errors = fit._replace(sandwich=sandwich).standard_errors(backend)
-        if (np.isnan(errors) & ~np.isnan(fit.standard_errors(backend))).any():
-            return None
-    return None if extremes else sandwich
+        roots[(np.isnan(errors) & ~np.isnan(fit.standard_errors(backend))).any(axis=1)] = np.nan
+    if extremes:
+        roots[:] = np.nan
+    return sandwich
 
 
 def _carefully(
@@ -206,6 +222,40 @@ def _carefully(
     )
 
 
+def _by_groups(
+    unknown: Sandwich, estimator: _Estimator, fit: Estimate, problem: Problem, backend: Backend
+) -> Sandwich:
+    """Every target quickly, and then with care only those that need it."""
+
+    def in_groups(method: Any, targets: Array, values_each: int) -> list[Sandwich]:
+        if len(targets) == problem.y.width == 1:
+            return [method(unknown, estimator, fit, problem, backend)]
+        groups = [targets[own] for own in target_groups(len(targets), _GROUP_VALUES // values_each)]
+        fits = (fit._replace(solution=of_targets(fit.solution, own)) for own in groups)
+        return [
+            method(unknown, estimator, part, problem.with_targets(own.tolist()), backend)
+            for part, own in zip(fits, groups, strict=True)
+        ]
+
+    def joined(parts: list[Sandwich], name: str) -> Array:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    size = fit.parameters
+    each = size * (size + estimator.held)
+    quick = in_groups(_quickly, np.arange(problem.y.width), each)
+    roots, rounding = joined(quick, "roots"), joined(quick, "rounding")
+    hard = np.flatnonzero(np.isnan(roots[:, 0, 0]))
+    if not hard.size:
+        return unknown._replace(roots=roots, rounding=rounding)
+    careful = in_groups(_carefully, hard, each + problem.rows)
+    axes = np.tile(np.eye(size), (len(roots), 1, 1))
+    # Rows of extreme leverage add terms, but then every target is hard.
+    roots = np.pad(roots, [(0, 0), (0, 0), (0, len(careful[0].signs) - roots.shape[2])])
+    for array, name in (roots, "roots"), (axes, "axes"), (rounding, "rounding"):
+        array[hard] = joined(careful, name)
+    return careful[0]._replace(roots=roots, axes=axes, rounding=rounding)
+
+
 def with_sandwich(
     fit: Estimate, cov: str | Cluster | HAC, problem: Problem, backend: Backend
 ) -> Estimate:
@@ -216,8 +266,7 @@ def with_sandwich(
     sandwich = Sandwich(estimator.kind, estimator.freedom, unknown, signs, np.zeros(targets))
     if fit.freedom <= 0 or size == 0 or fit.solution.factor is None:
         return fit._replace(sandwich=sandwich)
-    arguments = sandwich, estimator, fit, problem, backend
-    fit = fit._replace(sandwich=_quickly(*arguments) or _carefully(*arguments))
+    fit = fit._replace(sandwich=_by_groups(sandwich, estimator, fit, problem, backend))
     if fit.solution.own_constant and fit.sandwich:
         blocks = whitened_rows(backend, problem, fit.solution, *fit.whitener())
         constant = np.sum([(shares * rows).sum(axis=1) for _, shares, rows, _ in blocks], axis=0)

@@ -9,8 +9,7 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.types import Array, Descent, Table
-from .._data.tables import problem_of
-from .leverage import project_rows
+from .._data.tables import problem_of, view_blocks
 from .loss import evaluate
 from .prediction import Projection
 from .quadratic import LineLoss, Quadratic, read_quadratic
@@ -194,9 +193,10 @@ def _descend_automatically(backend: Backend, quadratic: Quadratic, settings: Set
 def _mse_about_centre(backend: Backend, table: Table, fitted: Projection) -> float:
     """That of `predict`, which does not go through the intercept."""
     problem = problem_of(table)
-    centre = np.append(fitted.centre, fitted.offsets), np.append(fitted.centre_low, 0)
-    matrix, weights = np.append(-fitted.matrix, 1), problem.row_weights()
-    residuals = project_rows(backend, problem, slice(None), centre, matrix, np.zeros(1))
+    table = view_blocks(backend, [*problem.x.blocks, *problem.y.blocks])
+    weights = problem.row_weights()
+    centre, low = np.append(fitted.centre, fitted.offsets), np.append(fitted.centre_low, 0)
+    residuals = backend.project(table, centre, low, np.append(-fitted.matrix, 1), np.zeros(1))[0]
     kept = weights > 0
     return float(np.average(residuals[kept] ** 2, weights=weights[kept] / weights.max()))
 

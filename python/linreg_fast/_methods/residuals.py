@@ -9,7 +9,6 @@ import numpy as np
 from .._core.types import Array, Solution, join_blocks
 from .._data.exact import two_sum
 from .._data.tables import Problem
-from .leverage import joint_centre
 
 
 def _head(values: Array) -> Array:
@@ -19,7 +18,9 @@ def _head(values: Array) -> Array:
 
 def precise_residuals(problem: Problem, solution: Solution, rows: Array) -> Array:
     """(targets, rows), with an error of about 1e-23 of the centred terms."""
-    p, coef, (centre, centre_low) = problem.x.width, solution.coef, joint_centre(solution)
+    p, coef = problem.x.width, solution.coef
+    centre = np.concatenate([solution.centre, solution.centre_value])
+    centre_low = np.concatenate([solution.centre_low, solution.centre_value_low])
     blocks = [block.viewed(itemgetter(rows)) for block in (*problem.x.blocks, *problem.y.blocks)]
     values, low, _ = join_blocks(blocks)
     centred, rest = two_sum(np.ascontiguousarray(values.T), -centre[:, None])

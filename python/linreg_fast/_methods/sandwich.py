@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _CANCELLED = 1e-10
 def along(axes: Array, vectors: Array) -> Array:
     """The columns' coordinates on these axes. Those that are only rounding become 0, or else a
     noisy group of rows would leak into the variance of a quiet one."""
-    coordinates = axes.T @ vectors
+    coordinates = axes.swapaxes(-1, -2) @ vectors
     coordinates[np.abs(coordinates) < 2e-14 * np.abs(vectors).max(axis=0)] = 0
     return np.asarray(coordinates)
 
@@ -39,22 +39,24 @@ class Sandwich(NamedTuple):
     blind: Array | None = None
     constant: Array | None = None  # the combination that is 1 in every row, if X holds its own
 
-    def _terms(self, target: int, directions: Array) -> Array:
-        """Each direction's row of a root of their covariance; NaN if that is unknown."""
-        turned = directions if self.axes is None else along(self.axes[target], directions)
-        terms = turned.T @ self.roots[target]
+    def _terms(self, targets: Any, directions: Array) -> Array:
+        """For one target or a slice of them, each direction's row of a root of their covariance;
+        NaN if that is unknown."""
+        turned = directions if self.axes is None else along(self.axes[targets], directions)
+        terms = turned.swapaxes(-1, -2) @ self.roots[targets]
         if self.blind is not None:
-            terms[(np.abs(self.blind @ directions) > 1).any(axis=0)] = np.nan
+            terms[..., (np.abs(self.blind @ directions) > 1).any(axis=0), :] = np.nan
         return np.asarray(terms)
 
     def _variances(self, directions: Array) -> Array:
         """Per target and direction. NaN if it is unknown, or 0 by construction."""
         variances = np.empty((len(self.roots), directions.shape[1]))
-        for target, own in enumerate(variances):
-            squares = np.square(self._terms(target, directions))
-            own[:] = squares @ self.signs
-            least = self.rounding[target] ** 2 + _CANCELLED * squares.sum(axis=1)
-            own[np.abs(own) < least] = np.nan
+        step = 1 + 2**18 // max(directions.shape[1] * len(self.signs), 1)
+        for targets in (slice(first, first + step) for first in range(0, len(variances), step)):
+            squares = np.square(self._terms(targets, directions))
+            own = squares @ self.signs
+            least = self.rounding[targets, None] ** 2 + _CANCELLED * squares.sum(axis=-1)
+            variances[targets] = np.where(np.abs(own) < least, np.nan, own)
         return variances
 
     def errors(self, directions: Array, quiet: bool) -> Array:
@@ -68,7 +70,7 @@ class Sandwich(NamedTuple):
         return np.sqrt(np.where(variances < 0, np.nan, variances))
 
     def covariance(self, directions: Array) -> Array:
-        terms = np.array([self._terms(target, directions) for target in range(len(self.roots))])
+        terms = self._terms(slice(None), directions)
         terms[~(self._variances(directions) >= 0)] = np.nan
         return np.asarray(terms * self.signs @ terms.transpose(0, 2, 1))
 

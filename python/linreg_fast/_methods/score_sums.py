@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from .._backends import Backend
 from .._core.types import Array
-from .leverage import view_transposed
+from .leverage import multiply, view_transposed
 
 
 def _require_above(products: Array, least: float) -> None:
@@ -99,3 +102,30 @@ class Lagged(Independent):
     def finish(self) -> None:
         # Windows that run off the end. Any longer than the data hold all scores, which sum to 0.
         self._add_products(self.recent[:, -1:] - self.recent, np.ones(self.length))
+
+
+def independent_roots(
+    backend: Backend, blocks: Iterable[tuple[Array, Array]], least: Array
+) -> Array:
+    """As Independent.root, quickly and for many targets at once; NaN where that would raise.
+
+    Each block has whitened features, and each target's factors.
+    """
+    upper: Any = None
+    for whitened, factors in blocks:
+        size, squares = len(whitened), np.square(factors, out=factors).T
+        upper = np.zeros((size, size, len(least))) if upper is None else upper
+        pairs = np.transpose(np.triu_indices(size))
+        for i, j in (own.T for own in np.array_split(pairs, 1 + len(pairs) // 256)):
+            upper[i, j] += multiply(backend, whitened[i] * whitened[j], squares)
+    products = upper.T
+    largest = products.diagonal(axis1=1, axis2=2).max(axis=1)
+    reduced = products - np.maximum(least, 1e-6 * largest)[:, None, None] * np.eye(size)
+    try:
+        np.linalg.cholesky(reduced)
+    except np.linalg.LinAlgError:
+        fine = np.linalg.eigvalsh(np.nan_to_num(reduced))[:, 0] > 0
+        roots = np.full(products.shape, np.nan)
+        roots[fine] = np.linalg.cholesky(products[fine])
+        return roots
+    return np.asarray(np.linalg.cholesky(products))
