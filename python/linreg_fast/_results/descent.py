@@ -35,10 +35,10 @@ class DescentFit(Result):
     _shown = ("coef", "intercept", "mse", "n_iter", "converged", "backend")
 
     def __init__(
-        self, outcome: Outcome, history: History | None, schema: Schema, backend: str
+        self, outcome: Outcome, history: History | None, schema: Schema, backend_name: str
     ) -> None:
         self._outcome, self._history, self._schema = outcome, history, schema
-        self._backend, self._cache = backend, {}
+        self._backend, self._cache = backend_name, {}
 
     coef: Array = stored("_outcome.projection.matrix", "The slopes, of shape (p,).")
     intercept: float = stored("_outcome.intercept", "The fitted value at the origin, or 0 if none.")

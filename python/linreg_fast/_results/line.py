@@ -26,10 +26,16 @@ class LineFit(Result):
     _shown = ("slope", "intercept", "r2", "n_obs", "backend")
 
     def __init__(
-        self, solution: Solution, backend: str, kinds: Kinds, drop: bool, weighted: bool, axis: Any
+        self,
+        solution: Solution,
+        backend_name: str,
+        kinds: Kinds,
+        drop: bool,
+        weighted: bool,
+        axis: Any,
     ) -> None:
         """`axis` is the one that was fitted, counted from the end; None for one line."""
-        self._solution, self._backend, self._kinds = solution, backend, kinds
+        self._solution, self._backend, self._kinds = solution, backend_name, kinds
         self._drop, self._weighted, self._axis = drop, weighted, axis
         self._cache = {}
 

@@ -20,10 +20,10 @@ class Fits(Result):
     _shown = ("coef", "intercept", "ok", "backend")
 
     def __init__(
-        self, solution: Solution, alpha: float, backend: str, labelling: Labelling
+        self, solution: Solution, alpha: float, backend_name: str, labelling: Labelling
     ) -> None:
         self._solution, self._alpha, self._labelling = solution, alpha, labelling
-        self._backend, self._cache = backend, {}
+        self._backend, self._cache = backend_name, {}
 
     backend: str = BACKEND
     feature_names: Names | None = stored("_labelling.names", "The names of X's columns, if any.")

@@ -32,8 +32,8 @@ class Fit(Result):
     __slots__ = ("_estimates", "_schema")
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
-    def __init__(self, estimates: list[Estimate], schema: Schema, backend: str) -> None:
-        self._estimates, self._schema, self._backend = estimates, schema, backend
+    def __init__(self, estimates: list[Estimate], schema: Schema, backend_name: str) -> None:
+        self._estimates, self._schema, self._backend = estimates, schema, backend_name
         self._cache = {}
 
     backend: str = BACKEND
@@ -211,9 +211,9 @@ class RidgeCVFit(Fit):
     _shown = ("alpha", *Fit._shown)
 
     def __init__(
-        self, estimates: list[Estimate], schema: Schema, backend: str, search: Search
+        self, estimates: list[Estimate], schema: Schema, backend_name: str, search: Search
     ) -> None:
-        super().__init__(estimates, schema, backend)
+        super().__init__(estimates, schema, backend_name)
         self._search = search
 
     alpha: Any = stored("_search.best", "The alpha of least leave-one-out error, one per target.")
