@@ -206,6 +206,18 @@ def test_damaged_and_later_files(filled, tmp_path):
             lf.Accumulator.load(path)
 
 
+def test_version_2_still_loads(backend):
+    X, Y, weights = stored.dated()
+    old = lf.Accumulator.load(Path(stored.__file__).parent / "accumulator_v2.npz", backend=backend)
+    fit, wanted = old.fit(), lf.ols(X, Y, weights=weights, missing="drop")
+    assert (list(fit.n_obs), fit.feature_names) == ([20, 19], ("day", "wait"))
+    assert_allclose([fit.coef, fit.stderr], [wanted.coef, wanted.stderr], rtol=1e-10)
+    with pytest.raises(TypeError, match="day"):
+        old.update(X.assign(day=1.0), Y, weights)
+    with pytest.raises(ValueError, match="weights"):
+        fit.predict_interval(X)
+
+
 def test_version_1_with_times_as_names(backend):
     X, y = stored.time_named()
     path = Path(stored.__file__).parent / "accumulator_v1_names.npz"

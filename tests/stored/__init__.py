@@ -1,7 +1,8 @@
 """Files that released versions wrote, and the objects that they hold.
 
-accumulator_v1.npz comes from commit 2355074, and accumulator_v1_names.npz, of `time_named()`, from
-f69c249. Each pickle is `pickle.dumps(make())`, run with the commit in its name.
+accumulator_v1.npz comes from commit 2355074, accumulator_v1_names.npz, of `time_named()`, from
+f69c249, and accumulator_v2.npz, of `dated()`, from 1793f6d. Each pickle is `pickle.dumps(make())`,
+run with the commit in its name.
 Never write one of them again: add a file for a new form.
 """
 
@@ -32,6 +33,14 @@ def time_named():
         "text",
     ]
     return pd.DataFrame(X, columns=names), Y[:, 0]
+
+
+def dated():
+    """X with dates and durations, two targets of which one has a gap, and weights."""
+    X, Y = sample(20, 2)
+    Y[3, 1] = np.nan
+    columns = {"day": pd.date_range("2025", periods=20), "wait": pd.to_timedelta(X[:, 0], "h")}
+    return pd.DataFrame(columns), Y, X[:, 1]
 
 
 def with_constant(X):
