@@ -109,3 +109,18 @@ def test_a_call_keeps_no_reference_to_its_arguments(rng, backend):
     lf.ols(pa.table({"a": pa.array(y.tolist())}), y, backend=backend)
     del features
     assert ([sys.getrefcount(own) for own in given], pa.total_allocated_bytes()) == before
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+@pytest.mark.parametrize("rows", [50, 2**19, 2**19 + 1])
+@pytest.mark.parametrize("gap", [False, True])
+def test_frames_of_one_type_read_whole_or_by_column(rng, make, rows, gap):
+    X, y = rng.integers(1000, size=(rows, 2)), rng.standard_normal(rows)
+    first = np.arange(rows) == 0
+    frame = make(
+        {name: pa.array(2**60 + x, mask=first & gap) for name, x in zip("ab", X.T, strict=True)}
+    )
+    fit = lf.ols(frame, y, missing="drop", cov="HC0")
+    wanted = lf.ols(X[gap:], y[gap:], cov="HC0")
+    assert fit.feature_names == ("a", "b")
+    assert_allclose([fit.coef, fit.stderr], [wanted.coef, wanted.stderr], rtol=1e-8)

@@ -16,7 +16,7 @@ from .exact import Reading, describe_place, read_integers
 from .kinds import UNITLESS, condensed, per_column
 from .wrappers import is_xarray
 
-_EPSILONS = {"d": 2.0**-52, "f": 2.0**-23}
+_EPSILONS = {np.dtype(np.float64): 2.0**-52, np.dtype(np.float32): 2.0**-23}
 
 
 def library_of(data: Any) -> str | None:
@@ -86,11 +86,9 @@ def _split(reading: Reading, name: str) -> tuple[list[Block], Kinds]:
 def _as_block(array: Array) -> Block | None:
     """For the usual types, which have one precision and no kind."""
     dtype = array.dtype
-    if dtype.byteorder not in "=|":
-        return None
-    if epsilon := _EPSILONS.get(dtype.char):
+    if epsilon := _EPSILONS.get(dtype):
         return Block(array, None, epsilon)
-    return read_integers(array) if dtype.kind in "biu" else None
+    return read_integers(array) if dtype.kind in "biu" and dtype.isnative else None
 
 
 def _from_array(
@@ -175,13 +173,16 @@ def _read_frame(data: Any, argument: str, library: str, select: Names | None) ->
         raise ValueError(f"{argument} must have unique column names, but repeats {repeated}")
     if is_pandas and select in (None, names) and (blocks := _pandas_blocks(data)):
         return Columns(argument, blocks, (len(blocks[0].values), len(names)), names, index, library)
+    if not is_pandas and select in (None, names) and (matrix := frames.as_matrix(data)) is not None:
+        return _from_array(argument, matrix, names, index, library)
     if select is not None:
         _require_columns(argument, select, names)
     columns = data._iter_column_arrays() if is_pandas else data.iter_columns()
     by_name = dict(zip(names, columns, strict=True))
     blocks, kinds = [], list[str]()
     for name in select or names:
-        column = _from_array(f"{argument} column {name!r}", by_name[name])
+        values = by_name[name] if is_pandas else frames.as_vector(by_name[name])
+        column = _from_array(f"{argument} column {name!r}", values)
         blocks += column.blocks
         kinds += column.kinds
     shape = len(data), len(blocks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 from .._core.types import Array
 from .arrays import read_array, read_masked
 from .exact import Reading, zone_name
+
+_MOST_COPIED_VALUES = 2**20
+_PLAIN_KINDS: dict[type, str] = {nw.Float64: "f", nw.Float32: "f", nw.Int64: "i", nw.Int32: "i"}
 
 
 def wrap(data: Any, name: str) -> Any:
@@ -34,6 +38,26 @@ def is_series(wrapped: Any) -> bool:
     return isinstance(wrapped, nw.Series)
 
 
+def as_matrix(frame: Any) -> Array | None:
+    """A copy of a small frame of one usual type, which is quicker than visiting each column."""
+    dtypes = set(map(type, frame.schema.values()))
+    if len(dtypes) != 1 or not 0 < math.prod(frame.shape) <= _MOST_COPIED_VALUES:
+        return None
+    return _plain_values(frame, dtypes.pop())
+
+
+def as_vector(series: Any) -> Any:
+    """The array of a series of a usual type; or else the series, for `read_series`."""
+    values = _plain_values(series, type(series.dtype))
+    return series if values is None else values
+
+
+def _plain_values(data: Any, dtype: type) -> Array | None:
+    """None unless they are numbers that NumPy holds as they are. Nulls turn integers to floats."""
+    kind = _PLAIN_KINDS.get(dtype)
+    return values if kind and (values := data.to_numpy()).dtype.kind == kind else None
+
+
 def split_nulls(series: Any) -> tuple[Array, Array | None]:
     """The values and, where those cannot show it, which are null."""
     dtype = series.dtype
@@ -49,11 +73,12 @@ def split_nulls(series: Any) -> tuple[Array, Array | None]:
 def read_series(series: Any, name: str) -> Reading:
     if len(series) == 0:
         return read_array(np.empty(0), name)
-    if series.dtype.is_float():
+    dtype = series.dtype
+    if dtype.is_float():
         return read_array(series.to_numpy(), name)
-    if series.dtype in (nw.Categorical, nw.Enum):
+    if dtype in (nw.Categorical, nw.Enum):
         raise TypeError(f"{name} is categorical or text; encode it as numeric columns first")
-    if series.dtype.is_nested():
+    if dtype.is_nested():
         raise TypeError(f"{name} holds lists or structs; it must hold one number per row")
     return read_masked(*split_nulls(series), name)
 

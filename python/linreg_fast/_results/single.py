@@ -126,7 +126,7 @@ class Fit(Result):
     @lazy
     def tvalues(self) -> Array:
         """`coef / stderr`."""
-        return statistics.ratio(self.coef, self.stderr)
+        return statistics.ratio(self.coef, self._errors[..., :-1])
 
     @lazy
     def pvalues(self) -> Array:
