@@ -135,7 +135,16 @@ def start_up() -> str:
         "Numba, warm",
     ]
     importing = statistics.median(_measure(imported)[0] for _ in range(9))
-    note = f"`import linreg_fast` adds {duration(importing)} to NumPy's import."
+    (yardstick,) = _measure("""
+        start = time.perf_counter()
+        import numba
+        numba.njit(lambda X, y: np.linalg.lstsq(X, y)[0])(rng.random((100, 2)), rng.random(100))
+        print(time.perf_counter() - start)
+    """)
+    note = (
+        f"For scale, importing Numba and compiling a call of `np.linalg.lstsq` takes "
+        f"{duration(yardstick)}. `import linreg_fast` adds {duration(importing)} to NumPy's import."
+    )
     return f"{pages.table(header, rows)}\n\n{note}"
 
 
