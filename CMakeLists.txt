@@ -39,6 +39,7 @@ add_library(linreg_core STATIC
   cpp/solvers/members.cpp
   cpp/solvers/normal_equations.cpp
   cpp/solvers/precise.cpp
+  cpp/solvers/refinement.cpp
   cpp/solvers/rolling.cpp
   cpp/solvers/solution.cpp)
 target_link_libraries(linreg_core PUBLIC Threads::Threads)

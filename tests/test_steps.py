@@ -1,12 +1,15 @@
 """A solution records its precision step, which is the cheapest that will do."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import linreg_fast as lf
 from linreg_fast._core.types import Step
 
-from .exact import conditioned
+from .exact import check, conditioned
 
 
 def step_of(fit):
@@ -29,6 +32,42 @@ def test_single_fits(rng, backend, n, condition, noise, step):
     X, y = conditioned(rng, n, 4, condition, noise=noise)
     assert step_of(lf.ols(X, y, backend=backend)) == step
     assert step_of(lf.ridge(X, y, 1e-15, backend=backend)) == step
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("rough", [1, 6, 7, 12])
+def test_only_rough_targets_are_refined(rng, backend, rough, intercept):
+    X, noise = rng.standard_normal((500, 3)), rng.standard_normal((500, 12))
+    hard = rng.permutation(12) < rough
+    targets = X @ rng.standard_normal((3, 12)) + np.where(hard, 1e-9, 1) * noise
+    fit = lf.ols(X, targets, intercept=intercept, backend=backend)
+    assert step_of(fit) == (Step.REFINED if rough <= 6 else Step.DOUBLE_DOUBLE)
+    for t in range(12):
+        alone = lf.ols(X, targets[:, t], intercept=intercept, backend=backend)
+        assert_allclose(fit.coef[t], alone.coef, rtol=1e-11)
+        assert_allclose([fit.mse[t], fit.intercept[t]], [alone.mse, alone.intercept], rtol=1e-8)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_an_alpha_per_target_is_refined(rng, backend, intercept, gaps):
+    X, y = conditioned(rng, 400, 4, 1000)
+    targets, weights = y[:, None] + rng.standard_normal((400, 7)), rng.uniform(1, 2, 400)
+    alphas = np.array([1e-3, 1e4, 0, 1e-3, 1e-5, 0, 1e4])
+    targets[: 5 * gaps] = np.nan
+    options = {"intercept": intercept, "missing": "drop", "backend": backend}
+    fit = lf.ridge(X, targets, alphas, weights=weights, **options)
+    assert step_of(fit) == Step.REFINED
+    for t, alpha in enumerate(alphas):
+        own = SimpleNamespace(coef=fit.coef[t], intercept=fit.intercept[t])
+        check(
+            own,
+            X[5 * gaps :],
+            targets[5 * gaps :, t],
+            weights=weights[5 * gaps :],
+            alpha=alpha,
+            intercept=intercept,
+        )
 
 
 def test_lines(rng, backend):

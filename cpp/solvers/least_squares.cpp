@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "linalg/passes.hpp"
+#include "runtime/interrupt.hpp"
 #include "solvers/line.hpp"
 #include "solvers/normal_equations.hpp"
 #include "solvers/precise.hpp"
+#include "solvers/refinement.hpp"
 
 namespace linreg {
 namespace {
@@ -23,25 +26,70 @@ bool is_tiny(const Table& table) {
          kTinyWork;
 }
 
-// Steps 1 and 2: float64, refined once if that is needed and will do.
+// Refinement costs each rough target two products with X. Double-double costs each target one, X's
+// own half as many as it has columns, and each alpha a slow factorisation.
+bool is_worth_refining(const Table& table, Index rough, bool several_alphas) {
+  return !is_tiny(table) && (several_alphas || 2 * rough <= 1 + table.features / 4 + table.targets);
+}
+
+// The first of some targets, and those after it with the same alpha.
+Targets sharing_alpha(const Model& model, const Index* first, const Index* end) {
+  const auto differs = [&](Index target) { return model.alpha(target) != model.alpha(*first); };
+  return {first, (model.alpha_per_target ? std::find_if(first, end, differs) : end) - first};
+}
+
+// Steps 1 and 2: float64, with one factor for each alpha, and refinement of the targets that need
+// it.
 bool fit_in_float64(const Table& table, const Model& model, Solution& out) {
   const Moments moments(table, model.intercept);
   if (!moments.sound()) return false;
-  // Refinement costs a pass per target, so many targets are cheaper in double-double.
-  const bool may_refine =
-      !is_tiny(table) && !model.alpha_per_target && table.targets <= 1 + table.features / 4;
-  out.step = Step::float64;
-  const double least_alpha = model.least_alpha(table.targets);
-  for (Range targets{0, 0}; targets.end < table.targets;) {
-    targets = model.sharing_alpha(targets.end, table.targets);
-    NormalEquations solver(table, moments, targets, model);
-    const Verdict verdict = solver.solve(out);
-    if (verdict == Verdict::unusable || (verdict == Verdict::refinable && !may_refine))
-      return false;
-    if (model.alpha(targets.begin) == least_alpha) solver.describe(out);
-    if (verdict == Verdict::accurate) continue;
-    solver.refine(out);
-    out.step = Step::refined;
+  Buffer<Index> by_alpha(table.targets), rough(table.targets);
+  Index *const begin = by_alpha.data(), *const end = begin + table.targets, rough_count = 0;
+  std::iota(begin, end, Index{0});
+  if (model.alpha_per_target) {
+    std::stable_sort(begin, end, [&](Index a, Index b) { return model.alpha(a) < model.alpha(b); });
+  }
+  const auto equations = [&](Targets targets, double alpha) {
+    return NormalEquations(table, moments, targets, alpha, model.intercept);
+  };
+
+  const double least_alpha = model.alpha(*begin);
+  Targets group = sharing_alpha(model, begin, end);
+  const bool several_alphas = group.count < table.targets;
+  NormalEquations least = equations(group, least_alpha);
+  if (!least.solve(out, rough.data(), rough_count)) return false;
+  for (const Index* next = begin + group.count; next < end; next += group.count) {
+    checkpoint();
+    group = sharing_alpha(model, next, end);
+    if (!equations(group, model.alpha(*next)).solve(out, rough.data(), rough_count)) return false;
+  }
+  // A gap in any target drops its row, so then none can be left out of the pass.
+  if (rough_count > 0 && table.drop_missing && moments.rows() < table.rows) {
+    rough_count = std::copy(begin, end, rough.data()) - rough.data();
+  }
+  if (rough_count > 0 && !is_worth_refining(table, rough_count, several_alphas)) return false;
+  least.describe(out);
+  out.step = rough_count > 0 ? Step::refined : Step::float64;
+  if (rough_count == 0) return true;
+
+  // To keep every factor would take a matrix for each alpha, so the others are made again.
+  Refinement refinement(table, {rough.data(), rough_count}, moments.weight(), out);
+  for (Index first = 0; first < rough_count; first += group.count) {
+    group = sharing_alpha(model, &rough[first], rough.data() + rough_count);
+    const double alpha = model.alpha(group[0]);
+    const auto correct = [&](const NormalEquations& own) {
+      for (Index i = first; i < first + group.count; ++i) {
+        checkpoint();
+        refinement.correct(i, own.cholesky(), alpha);
+      }
+    };
+    if (alpha == least_alpha) {
+      correct(least);
+    } else {
+      NormalEquations again = equations({}, alpha);
+      again.factor();
+      correct(again);
+    }
   }
   return true;
 }
@@ -51,9 +99,11 @@ bool summarize_in_float64(const Table& table, bool intercept, Summary& out) {
   const Moments moments(table, intercept);
   if (!moments.sound()) return false;
   Solution trial(table.features, table.targets);
-  const Model model{intercept};
-  NormalEquations solver(table, moments, {0, table.targets}, model);
-  if (solver.solve(trial) != Verdict::accurate) return false;
+  Buffer<Index> all(table.targets), rough(table.targets);
+  std::iota(all.data(), all.data() + table.targets, Index{0});
+  NormalEquations equations(table, moments, {all.data(), table.targets}, 0, intercept);
+  Index rough_count = 0;
+  if (!equations.solve(trial, rough.data(), rough_count) || rough_count > 0) return false;
   out.assign(moments);
   return true;
 }

@@ -5,7 +5,6 @@
 
 #include "kernels/accuracy.hpp"
 #include "linalg/constant.hpp"
-#include "linalg/passes.hpp"
 
 namespace linreg {
 namespace {
@@ -16,17 +15,20 @@ constexpr double kMostRefinableError = 1e-8;
 
 }  // namespace
 
-Verdict NormalEquations::solve(Solution& out) {
-  const Index p = table_.features, count = targets_.end - targets_.begin;
-  const Index first = p + targets_.begin;
+bool NormalEquations::factor() {
+  const Index p = table_.features;
   for (Index i = 0; i < p; ++i) {
     double* row = factor_.row(i);
     for (Index j = i; j < p; ++j) row[j] = moments_.product(i, j);
-    for (Index t = 0; t < count; ++t) row[p + t] = moments_.product(i, first + t);
+    for (Index t = 0; t < targets_.count; ++t) row[p + t] = moments_.product(i, p + targets_[t]);
     row[i] += alpha_;
   }
-  if (!factor_.factor()) return Verdict::unusable;
+  return factor_.factor();
+}
 
+bool NormalEquations::solve(Solution& out, Index* rough, Index& rough_count) {
+  if (!factor()) return false;
+  const Index p = table_.features, count = targets_.count;
   const double weight = moments_.weight();
   Evidence<double> shared{static_cast<double>(moments_.rows()), weight, 0, 0, 0, 0, 0, 0, 0};
   Buffer<double> raw_norms(p);
@@ -40,34 +42,34 @@ Verdict NormalEquations::solve(Solution& out) {
   }
   shared.sensitivity = factor_.inverse_norm(raw_norms.data());
   const double error = kSumError * shared.sensitivity / std::sqrt(static_cast<double>(p));
-  if (!shared.rank_is_full() || !(error <= kMostRefinableError)) {
-    return Verdict::unusable;
-  }
+  if (!shared.rank_is_full() || !(error <= kMostRefinableError)) return false;
 
   Buffer<double> slopes(p * count);
   for (Index i = 0; i < p; ++i) std::copy_n(factor_.row(i) + p, count, &slopes[i * count]);
   factor_.substitute_back(slopes.data(), count);
-  bool accurate = true;
   for (Index t = 0; t < count; ++t) {
+    const Index target = targets_[t];
     Evidence<double> evidence = shared;
-    evidence.energy = evidence.residual_squares = moments_.square(first + t);
-    evidence.raw_energy = moments_.raw_square(first + t);
-    evidence.intercept = moments_.centre(first + t).hi;
+    evidence.energy = evidence.residual_squares = moments_.square(p + target);
+    evidence.raw_energy = moments_.raw_square(p + target);
+    evidence.intercept = moments_.centre(p + target).hi;
     for (Index j = 0; j < p; ++j) {
-      const double coef = out.coef(targets_.begin + t)[j] = slopes[j * count + t];
+      const double coef = out.coef(target)[j] = slopes[j * count + t];
       const double explained = factor_.row(j)[p + t];
       evidence.energy += coef * coef * (moments_.square(j) + alpha_);
       evidence.raw_energy += coef * coef * (moments_.raw_square(j) + alpha_);
       evidence.intercept -= coef * moments_.centre(j).hi;
       evidence.residual_squares -= explained * explained + alpha_ * coef * coef;
     }
-    accurate &=
-        evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
-    out.intercept[targets_.begin + t] = evidence.intercept;
-    out.residual_rms[targets_.begin + t] = std::sqrt(evidence.residual_squares / weight);
-    out.unmerged[targets_.begin + t] = false;
+    if (!(evidence.coefficients_hold() && evidence.intercept_holds() &&
+          evidence.residuals_hold())) {
+      rough[rough_count++] = target;
+    }
+    out.intercept[target] = evidence.intercept;
+    out.residual_rms[target] = std::sqrt(evidence.residual_squares / weight);
+    out.unmerged[target] = false;
   }
-  return accurate ? Verdict::accurate : Verdict::refinable;
+  return true;
 }
 
 void NormalEquations::describe(Solution& out) const {
@@ -95,45 +97,6 @@ void NormalEquations::describe(Solution& out) const {
     out.order[i] = i;
     double* row = out.factor_row(i);
     for (Index j = 0; j < p; ++j) row[j] = j < i ? 0 : factor_.row(i)[j] * inverse_root;
-  }
-}
-
-void NormalEquations::refine(Solution& out) const {
-  const Index p = table_.features;
-  const double weight = moments_.weight();
-  Buffer<Twofold> params(table_.targets * (p + 1)), sums(residual_sums_size(table_));
-  const auto at_centre = [&](const Twofold* slopes) {
-    Twofold sum{};
-    for (Index j = 0; j < p; ++j) sum = sum + slopes[j] * out.centre(j);
-    return sum;
-  };
-  for (Index t = 0; t < table_.targets; ++t) {
-    Twofold* own = &params[t * (p + 1)];
-    for (Index j = 0; j < p; ++j) own[1 + j] = twofold(out.coef(t)[j]);
-    own[0] = out.centre(p + t) - at_centre(own + 1);
-  }
-  residual_pass(table_, params.data(), true, sums.data());
-
-  Buffer<double> gradient(p), step(p);
-  for (Index t = 0; t < table_.targets; ++t) {
-    Twofold* slopes = &params[t * (p + 1) + 1];
-    const Twofold* own = &sums[t * (p + 2)];
-    const Twofold total = intercept_ ? own[1] : Twofold{};
-    for (Index j = 0; j < p; ++j) {
-      const Twofold centred = own[2 + j] - total * out.centre(j);
-      gradient[j] = centred.hi;
-      step[j] = (centred - slopes[j] * twofold(alpha_)).hi;
-    }
-    factor_.solve(step.data());
-    double squares = own[0].hi - total.hi * total.hi / weight;
-    for (Index j = 0; j < p; ++j) {
-      slopes[j] = slopes[j] + twofold(step[j]);
-      out.coef(t)[j] = slopes[j].hi;
-      squares -= step[j] * (gradient[j] + alpha_ * slopes[j].hi);
-    }
-    out.set_centre(p + t, out.centre(p + t) + twofold(total.hi / weight));
-    out.intercept[t] = (out.centre(p + t) - at_centre(slopes)).hi;
-    out.residual_rms[t] = std::sqrt(std::max(squares, 0.0) / weight);
   }
 }
 

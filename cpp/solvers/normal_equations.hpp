@@ -1,4 +1,4 @@
-// The normal equations in float64, the test of their result, and one round of refinement.
+// The normal equations in float64, and the test of their result.
 #pragma once
 
 #include "linalg/cholesky.hpp"
@@ -7,31 +7,41 @@
 
 namespace linreg {
 
-enum class Verdict { accurate, refinable, unusable };
+// Some of a table's targets, by their numbers.
+struct Targets {
+  const Index* numbers;
+  Index count;
 
-// Solves for a range of targets that share an alpha.
+  Index operator[](Index i) const { return numbers[i]; }
+};
+
+// The equations of one alpha, and of the targets that have it.
 class NormalEquations {
  public:
-  NormalEquations(const Table& table, const Moments& moments, Range targets, const Model& model)
+  NormalEquations(const Table& table, const Moments& moments, Targets targets, double alpha,
+                  bool intercept)
       : table_(table),
         moments_(moments),
         targets_(targets),
-        alpha_(model.alpha(targets.begin)),
-        intercept_(model.intercept),
-        factor_(table.features, targets.end - targets.begin) {}
+        alpha_(alpha),
+        intercept_(intercept),
+        factor_(table.features, targets.count) {}
 
-  Verdict solve(Solution& out);
+  // False if the matrix is not positive definite.
+  bool factor();
+  const Cholesky& cholesky() const { return factor_; }
+
+  // Factors and solves. Targets that need refinement are added to `rough`, and counted. False if
+  // refinement would not do either.
+  bool solve(Solution& out, Index* rough, Index& rough_count);
 
   // Writes the factor, and all that does not depend on the coefficients.
   void describe(Solution& out) const;
 
-  // Corrects the result of solve() from residuals in double-double. Needs all the table's targets.
-  void refine(Solution& out) const;
-
  private:
   const Table& table_;
   const Moments& moments_;
-  Range targets_;
+  Targets targets_;
   double alpha_;
   bool intercept_;
   Cholesky factor_;

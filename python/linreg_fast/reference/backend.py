@@ -139,9 +139,9 @@ def loss(
         return None
     params = np.zeros((targets, 1 + features), DOUBLE_DOUBLE)
     params["hi"][:, 0], params["hi"][:, 1:] = intercept, coef
-    work = 20 * table.rows * params.size
+    work, skipped = 20 * table.rows * params.size, np.zeros(targets, np.bool_)
     weight, squares, products = run(
-        work, sum_residuals, table.data, 0, table.rows, params, int(gradient)
+        work, sum_residuals, table.data, 0, table.rows, params, skipped, int(gradient)
     )
     if not 1e-30 < weight < 1e30:
         weight = math.nan

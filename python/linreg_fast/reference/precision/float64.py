@@ -46,6 +46,14 @@ def _estimate_sensitivity(
 
 
 @kernel
+def write_products(sums: Array, means: Array, to_origin: float, out: Array) -> None:
+    """X'X. Without an intercept it is about 0, which adds `to_origin` * mean * mean to each."""
+    for i in range(len(out)):
+        for j in range(i, len(out)):
+            out[i, j] = centred_product(sums, i, j) + to_origin * means[i] * means[j]
+
+
+@kernel
 def solve_moments(
     memory: Array,
     rows: int,
@@ -60,19 +68,16 @@ def solve_moments(
 ) -> int:
     """Solve for the targets from `first` to `end`, and give the worst verdict.
 
-    `epsilon` is the precision of each column as it was given. The factor, the intercepts and the
-    residuals' squares are left in the Moments.
+    `epsilon` is the precision of each column as it was given. The factor, and each target's
+    intercept, residuals' squares and verdict, are left in the Moments.
     """
     p = coef.shape[1]
     moments = moments_in(memory, p)
     sums, means, factor = moments.sums, moments.means, moments.factor
     squares, shifted_squares = moments.squares, moments.shifted_squares
     weight = sums[0, 0]
-    # Without an intercept the products are about 0, which adds weight * mean * mean to each.
     to_origin = 0.0 if intercept else weight
-    for i in range(p):
-        for j in range(i, p):
-            factor[i, j] = centred_product(sums, i, j) + to_origin * means[i] * means[j]
+    write_products(sums, means, to_origin, factor)
     if not factor_ridge(factor, alpha, stop):
         return UNUSABLE
 
@@ -110,6 +115,7 @@ def solve_moments(
                 factor, shifted_squares, alpha, moments.norms, moments.probe
             )
             verdict = judge(evidence, sensitivity, needs_residuals)
+        moments.verdicts[t] = verdict
         worst = verdict if verdict > worst else worst
     return worst
 

@@ -17,7 +17,7 @@ BLAS_COLUMNS = 24
 # Where in the data the shift is sampled. The steps are uneven, so as to fall in with no season.
 _SAMPLE_PLACES = (0.05, 0.41, 0.73, 0.17, 0.5, 0.83, 0.29, 0.61, 0.97)
 SAMPLE_ROWS = len(_SAMPLE_PLACES) + 1
-_VECTORS = 8
+_VECTORS = 9
 
 
 class Moments(NamedTuple):
@@ -34,8 +34,9 @@ class Moments(NamedTuple):
     means: Array
     squares: Array  # about the point that the fit passes through: the mean, or 0
     shifted_squares: Array  # the size of the terms that went into them
-    intercepts: Array  # these two have an entry per target
+    intercepts: Array  # these three have an entry per target
     residual_squares: Array
+    verdicts: Array
     norms: Array  # these two are work space
     probe: Array
 
@@ -67,8 +68,9 @@ def moments_in(memory: Array, features: int) -> Moments:
         shifted_squares=memory[3],
         intercepts=memory[4],
         residual_squares=memory[5],
-        norms=memory[6],
-        probe=memory[7],
+        verdicts=memory[6],
+        norms=memory[7],
+        probe=memory[8],
     )
 
 

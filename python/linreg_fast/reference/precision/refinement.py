@@ -6,12 +6,16 @@ double-double: d is small, so the float64 factor finds it well enough.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..._core.types import Array, Step
 from ..normal_equations import solve_factored
 from ..plumbing.compiler import driver, kernel
 from ..plumbing.data import Data
+from ..ridge import factor_ridge
+from .accuracy import ACCURATE
 from .double_double import (
     DOUBLE_DOUBLE,
     add_to,
@@ -22,9 +26,10 @@ from .double_double import (
     subtract_product,
     widen,
 )
+from .float64 import write_products
 from .moments import moments_in
 from .residuals import sum_residuals
-from .solution import Fitted
+from .solution import Fitted, Penalty
 
 
 @kernel
@@ -33,6 +38,24 @@ def _find_intercept(out: Fitted, target: int, params: Array) -> None:
     store(params[0], load(out.targets[target].centre_value))
     for j in range(len(out.features)):
         subtract_product(params[0], load(params[1 + j]), load(out.features[j].centre))
+
+
+@kernel
+def find_accurate(memory: Array, features: int, accurate: Array) -> int:
+    """Mark the targets that need no refinement, and count the others."""
+    verdicts, rough = moments_in(memory, features).verdicts, 0
+    for t in range(len(accurate)):
+        accurate[t] = verdicts[t] == ACCURATE
+        rough += not accurate[t]
+    return rough
+
+
+@kernel
+def _factor_again(memory: Array, features: int, alpha: float, intercept: bool, stop: Array) -> None:
+    moments = moments_in(memory, features)
+    to_origin = 0.0 if intercept else moments.sums[0, 0]
+    write_products(moments.sums, moments.means, to_origin, moments.factor)
+    factor_ridge(moments.factor, alpha, stop)
 
 
 @kernel
@@ -46,6 +69,7 @@ def _read_params(out: Fitted, params: Array) -> None:
 @kernel
 def _correct(
     memory: Array,
+    t: int,
     alpha: float,
     intercept: bool,
     squares: Array,
@@ -57,24 +81,23 @@ def _correct(
     moments = moments_in(memory, p)
     weight, correction = moments.sums[0, 0], moments.probe
     out.overall[0].step = Step.REFINED.value
-    for t in range(len(params)):
-        target = out.targets[t]
-        total = load(products[t, 0]) if intercept else widen(0.0)  # of the residuals
-        for j in range(p):
-            subtract_product(products[t, 1 + j], total, load(out.features[j].centre))
-            penalty = multiply(load(params[t, 1 + j]), widen(alpha))
-            correction[j] = subtract(load(products[t, 1 + j]), penalty).hi
-        solve_factored(moments.factor, correction)
+    target = out.targets[t]
+    total = load(products[t, 0]) if intercept else widen(0.0)  # of the residuals
+    for j in range(p):
+        subtract_product(products[t, 1 + j], total, load(out.features[j].centre))
+        penalty = multiply(load(params[t, 1 + j]), widen(alpha))
+        correction[j] = subtract(load(products[t, 1 + j]), penalty).hi
+    solve_factored(moments.factor, correction)
 
-        residual_squares = squares[t].hi - total.hi**2 / weight
-        for j in range(p):
-            add_to(params[t, 1 + j], widen(correction[j]))
-            out.coef[t, j] = params[t, 1 + j].hi
-            residual_squares -= correction[j] * (products[t, 1 + j].hi + alpha * out.coef[t, j])
-        add_to(target.centre_value, widen(total.hi / weight))
-        _find_intercept(out, t, params[t])
-        target.intercept = params[t, 0].hi
-        target.residual_rms = 0.0 if residual_squares < 0 else np.sqrt(residual_squares / weight)
+    residual_squares = squares[t].hi - total.hi**2 / weight
+    for j in range(p):
+        add_to(params[t, 1 + j], widen(correction[j]))
+        out.coef[t, j] = params[t, 1 + j].hi
+        residual_squares -= correction[j] * (products[t, 1 + j].hi + alpha * out.coef[t, j])
+    add_to(target.centre_value, widen(total.hi / weight))
+    _find_intercept(out, t, params[t])
+    target.intercept = params[t, 0].hi
+    target.residual_rms = 0.0 if residual_squares < 0 else np.sqrt(residual_squares / weight)
 
 
 @driver
@@ -83,13 +106,23 @@ def refine(
     begin: int,
     end: int,
     memory: Array,
-    alpha: float,
+    penalties: Sequence[Penalty],
+    accurate: Array,
     intercept: bool,
     stop: Array,
     out: Fitted,
 ) -> None:
+    """Correct the targets that are not `accurate`. `memory` holds the last penalty's factor."""
     targets, features = out.coef.shape
     params = np.zeros((targets, 1 + features), DOUBLE_DOUBLE)
     _read_params(out, params)
-    _, squares, products = sum_residuals(data, begin, end, params, targets, stop)
-    _correct(memory, alpha, intercept, squares, products, params, out)
+    _, squares, products = sum_residuals(data, begin, end, params, accurate, targets, stop)
+    factored = penalties[-1].alpha
+    for alpha, first, last in penalties:
+        for t in range(first, last):
+            if accurate[t] or stop[0]:
+                continue
+            if alpha != factored:  # to keep every factor would take a matrix for each alpha
+                _factor_again(memory, features, alpha, intercept, stop)
+                factored = alpha
+            _correct(memory, t, alpha, intercept, squares, products, params, out)

@@ -1,6 +1,7 @@
 """A pass with given coefficients: sums over the residuals r = y - intercept - Xb in double-double.
 
-`params` has a row of DOUBLE_DOUBLE for each target: its intercept, then its slopes.
+`params` has a row of DOUBLE_DOUBLE for each target: its intercept, then its slopes. Targets
+that are `skipped` keep sums of 0.
 """
 
 from __future__ import annotations
@@ -34,11 +35,15 @@ def read_exactly(
 
 
 @kernel
-def _add_squares(hi: Array, lo: Array, weights: Array, params: Array, squares: Array) -> float:
+def _add_squares(
+    hi: Array, lo: Array, weights: Array, params: Array, skipped: Array, squares: Array
+) -> float:
     """Turn the block's y into w r, and add w r² to `squares`. Gives the block's weight."""
     targets, terms = params.shape
     weight = 0.0
     for t in range(targets):
+        if skipped[t]:
+            continue
         y, y_low = hi[terms + t], lo[terms + t]
         for j in range(terms):
             b, b_low, x, x_low = params[t, j].hi, params[t, j].lo, hi[j], lo[j]
@@ -65,6 +70,7 @@ def _sum_residuals(
     begin: int,
     end: int,
     params: Array,
+    skipped: Array,
     zeros: Array,
     panels: Array,
     weights: Array,
@@ -78,8 +84,11 @@ def _sum_residuals(
         if stop[0]:
             break
         read_exactly(data, start, end, zeros, hi, lo, weights)
-        weight = two_sum(weight.hi, weight.lo + _add_squares(hi, lo, weights, params, squares))
+        block_weight = _add_squares(hi, lo, weights, params, skipped, squares)
+        weight = two_sum(weight.hi, weight.lo + block_weight)
         for t in range(len(products)):
+            if skipped[t]:
+                continue
             residuals, residuals_low = hi[terms + t], lo[terms + t]
             for j in range(terms):
                 bound = 0.0
@@ -91,7 +100,7 @@ def _sum_residuals(
 
 @driver
 def sum_residuals(
-    data: Data, begin: int, end: int, params: Array, with_products: int, stop: Array
+    data: Data, begin: int, end: int, params: Array, skipped: Array, with_products: int, stop: Array
 ) -> tuple[float, Array, Array]:
     """Σ w, Σ w r² for each target, and Σ w r [1, x] for the first `with_products` targets."""
     targets, terms = params.shape
@@ -100,6 +109,6 @@ def sum_residuals(
     products = np.zeros((with_products, terms), DOUBLE_DOUBLE)
     zeros, panels = np.zeros(terms + targets), np.empty((2, terms + targets, size))
     weight = _sum_residuals(
-        data, begin, end, params, zeros, panels, np.empty(size), stop, squares, products
+        data, begin, end, params, skipped, zeros, panels, np.empty(size), stop, squares, products
     )
     return weight, squares, products

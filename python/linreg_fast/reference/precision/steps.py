@@ -26,7 +26,7 @@ from .float64 import describe_moments, find_constant_in_moments, solve_moments
 from .moments import new_memory, take_moments
 from .precise import solve_precisely
 from .precise_pass import summarize_precisely
-from .refinement import refine
+from .refinement import find_accurate, refine
 from .residuals import sum_residuals
 from .solution import Fitted, Penalty
 from .summary import Sums, mean_of, new_sums, square_of, summarize_moments
@@ -69,7 +69,9 @@ def fit(
         return False
     params = solve_precisely(summary, penalties, intercept, penalize_intercept, out, stop)
     if _has_tiny_residuals(out):
-        _, squares, _ = sum_residuals(data, begin, end, params, 0, stop)
+        _, squares, _ = sum_residuals(
+            data, begin, end, params, np.zeros(targets, np.bool_), 0, stop
+        )
         _write_residuals(squares, out)
     return True
 
@@ -90,20 +92,23 @@ def _fit_in_float64(
     rows = take_moments(data, begin, end, intercept, memory, stop)
     if rows == 0:
         return False
-    verdict = ACCURATE
+    all_accurate = True
     for alpha, first, last in penalties:
         verdict = solve_moments(
             memory, rows, epsilon, alpha, first, last, intercept, True, stop, out.coef
         )
-        if verdict != ACCURATE and (
-            verdict == UNUSABLE or len(penalties) > 1 or not _is_worth_refining(end - begin, out)
-        ):
+        if verdict == UNUSABLE:
             return False
+        all_accurate &= verdict == ACCURATE
+    accurate = np.zeros(len(out.targets), np.bool_)
+    rough = 0 if all_accurate else find_accurate(memory, len(out.features), accurate)
+    if rough and not _is_worth_refining(end - begin, rough, len(penalties) > 1, out):
+        return False
     describe_moments(memory, rows, intercept, out)
     if not intercept:
         find_constant_in_moments(memory, out)
-    if verdict != ACCURATE:
-        refine(data, begin, end, memory, penalties[0].alpha, intercept, stop, out)
+    if rough:
+        refine(data, begin, end, memory, penalties, accurate, intercept, stop, out)
     return True
 
 
@@ -113,10 +118,12 @@ def _is_tiny(rows: int, features: int, targets: int) -> bool:
 
 
 @driver
-def _is_worth_refining(rows: int, out: Fitted) -> bool:
-    """Refinement costs a pass per target, so many targets are cheaper in double-double."""
+def _is_worth_refining(rows: int, rough: int, several_alphas: bool, out: Fitted) -> bool:
+    """Refinement costs each rough target two products with X. Double-double costs each target one,
+    X's own half as many as it has columns, and each alpha a slow factorisation."""
     targets, features = out.coef.shape
-    return not _is_tiny(rows, features, targets) and targets <= 1 + features // 4
+    is_cheaper = several_alphas or 2 * rough <= 1 + features // 4 + targets
+    return is_cheaper and not _is_tiny(rows, features, targets)
 
 
 @driver
