@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba import types
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,6 +35,8 @@ _SETTINGS = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+# These modules have no loop over rows. Those that have one run half as fast if optimised only once.
+_LEFT_TO_CALLERS = (".ridge", ".float64", ".accuracy")
 _SCALARS = {"float": types.float64, "int": types.int64, "bool": types.boolean}
 
 
@@ -76,6 +79,15 @@ def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype((np.record, list(fields.items())), align=True)
 
 
+class _Unoptimised(Compiler):  # type: ignore[misc]
+    """Leaves the optimising of a function to its callers, which repeat it anyway."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = target.codegen().create_library("callee")
+        library._optimize_final_module = lambda: None
+        super().__init__(typing, target, library, *rest)
+
+
 class _Callee(CPUDispatcher):  # type: ignore[misc]
     """A function as compiled code calls it. Numba would compile it again for each literal 0."""
 
@@ -94,7 +106,8 @@ def _declare(function: F, from_python: Any, allocates: bool) -> F:
     options = _SETTINGS | {"_nrt": allocates, "no_cpython_wrapper": True}
     # Passing Data's many arrays costs as much as reading a row. Inlining more would slow compiling.
     options["forceinline"] = _reads_data(function) and not allocates
-    from_python.callee = _Callee(function, targetoptions=options)
+    compiler = _Unoptimised if function.__module__.endswith(_LEFT_TO_CALLERS) else Compiler
+    from_python.callee = _Callee(function, targetoptions=options, pipeline_class=compiler)
     from_python._numba_type_ = types.Dispatcher(from_python.callee)  # what Numba takes it for
     return from_python
 

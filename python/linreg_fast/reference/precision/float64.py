@@ -29,18 +29,17 @@ def _estimate_sensitivity(
         norms[j] = np.sqrt(shifted_squares[j] + alpha)
         ratio = (norms[j] / r[j, j]) ** 2
         floor = ratio if ratio > floor else floor
-        probe[j] = (j + 1) * 40503 % 65536 - 32768  # as good as random
+        probe[j] = norms[j] * (((j + 1) * 40503 & 65535) - 32768)  # as good as random
     if size == 1:
         return floor
     before = after = 0.0
     for _ in range(2):
-        for j in range(size):
-            probe[j] *= norms[j]
         solve_factored(r, probe)
         before, after = after, 0.0
         for j in range(size):
-            probe[j] *= norms[j]
-            after += probe[j] ** 2
+            scaled = probe[j] * norms[j]
+            after += scaled * scaled
+            probe[j] = scaled * norms[j]
     growth = after / before
     return np.sqrt(size * (floor**2 if floor**2 > growth else growth))
 
