@@ -72,9 +72,11 @@ inline void gather_block(const Table& table, const LaneGroup& group, Range rows,
     const auto offset = j == 0      ? &Member::weight_offset
                         : j < c - 1 ? &Member::x_offset
                                     : &Member::y_offset;
+    // Columns side by side in memory then prefetch rows some way apart, and so different lines.
+    const Index turn = 3 * j;
     const auto copy = [&](auto element, const char* data, Vec* out) {
       with_lane_reader<decltype(element)>(data, column.stride, group, offset, sources, rows.begin,
-                                          j, [=](const auto& row) {
+                                          turn, [=](const auto& row) {
                                             for (Index r = 0; r < count; ++r) out[r] = row(r);
                                           });
     };
