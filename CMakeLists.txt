@@ -25,14 +25,18 @@ find_package(Threads REQUIRED)
 add_library(linreg_core STATIC
   cpp/runtime/pool.cpp
   cpp/kernels/dispatch.cpp
+  cpp/linalg/centred_rows.cpp
   cpp/linalg/cholesky.cpp
   cpp/linalg/moments.cpp
   cpp/linalg/null_space.cpp
   cpp/linalg/passes.cpp
   cpp/linalg/pivoted.cpp
+  cpp/linalg/residuals.cpp
   cpp/linalg/summary.cpp
+  cpp/solvers/dependence.cpp
   cpp/solvers/descent.cpp
   cpp/solvers/factored.cpp
+  cpp/solvers/float64.cpp
   cpp/solvers/labels.cpp
   cpp/solvers/least_squares.cpp
   cpp/solvers/line.cpp
@@ -41,7 +45,8 @@ add_library(linreg_core STATIC
   cpp/solvers/precise.cpp
   cpp/solvers/refinement.cpp
   cpp/solvers/rolling.cpp
-  cpp/solvers/solution.cpp)
+  cpp/solvers/solution.cpp
+  cpp/solvers/wide.cpp)
 target_link_libraries(linreg_core PUBLIC Threads::Threads)
 
 # Compiles the kernels once more, under the name `isa` and with the remaining arguments as flags.

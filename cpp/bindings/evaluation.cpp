@@ -1,9 +1,12 @@
 // Given coefficients: the loss, and predictions.
+#include <numeric>
+#include <optional>
+
 #include "bindings/bindings.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/table.hpp"
 #include "linalg/passes.hpp"
-#include "runtime/buffer.hpp"
+#include "linalg/residuals.hpp"
 
 namespace linreg {
 namespace {
@@ -27,23 +30,23 @@ py::object loss(py::handle view, py::handle coef, py::handle intercept, bool gra
     return py::none();
   }
   const Dense<double> slopes(coef), intercepts(shared ? Py_None : intercept);
-  Buffer<Twofold> params(k * (p + 1)), sums(residual_sums_size(table));
+  Buffer<Twofold> params(k * (p + 1));
   for (Index t = 0; t < k; ++t) {
     Twofold* const own = &params[t * (p + 1)];
     own[0] = twofold(shared ? PyFloat_AS_DOUBLE(intercept.ptr()) : intercepts.data()[t]);
     for (Index j = 0; j < p; ++j) own[1 + j] = twofold(slopes.data()[t * p + j]);
   }
-  run(size_of_pass(table, 6 * k),
-      [&] { residual_pass(table, params.data(), gradient, sums.data()); });
+  std::optional<ResidualSums> sums;
+  run(size_of_pass(table, 6 * k), [&] { sums.emplace(table, params.data(), gradient); });
 
-  const double weight = sums[k * (p + 2)].hi;
+  const double weight = sums->weight();
   double mse = 0;
-  for (Index t = 0; t < k; ++t) mse += sums[t * (p + 2)].hi / weight / static_cast<double>(k);
+  for (Index t = 0; t < k; ++t) mse += sums->squares(t) / weight / static_cast<double>(k);
   if (!(mse < HUGE_VAL && weight > 1e-30 && weight < 1e30)) mse = NAN;
   if (!gradient) return py::make_tuple(mse, py::none());
   const py::array slope = make_array<double>({p + 1});
   double* const out = Dense<double>(slope).data();
-  for (Index j = 0; j <= p; ++j) out[j] = -2 * (sums[j < p ? 2 + j : 1].hi / weight);
+  for (Index j = 0; j <= p; ++j) out[j] = -2 * (sums->product(0, j < p ? 1 + j : 0).hi / weight);
   return py::make_tuple(mse, slope);
 }
 
@@ -52,7 +55,7 @@ py::array cross_products(py::handle view) {
   const Index p = table.features;
   const Buffer<double> no_shift(p, 0.0);
   Buffer<double> sums((p + 2) * (p + 1));
-  run(size_of_fit(table), [&] { gram_pass(table, no_shift.data(), sums.data()); });
+  run(size_of_fit(table), [&] { gram_pass(table, no_shift.data(), {0, p + 1}, sums.data()); });
   const py::array products = make_array<double>({p, p});
   double* const out = Dense<double>(products).data();
   for (Index i = 0; i < p; ++i) {
@@ -68,9 +71,8 @@ py::tuple project(py::handle view, py::handle any_centre, py::handle any_low, py
   const Index p = width(table), count = offsets.size();
   Buffer<double> added(count);
   for (Index t = 0; t < count; ++t) {
-    double at_low = 0;
-    for (Index j = 0; j < p; ++j) at_low += matrix.data()[t * p + j] * low.data()[j];
-    added[t] = offsets.data()[t] - at_low;
+    added[t] = offsets.data()[t] -
+               std::transform_reduce(low.data(), low.data() + p, matrix.data() + t * p, 0.0);
   }
   const py::array values = matrix.ndim() == 1 ? make_array<double>({table.rows})
                                               : make_array<double>({count, table.rows});
@@ -82,12 +84,67 @@ py::tuple project(py::handle view, py::handle any_centre, py::handle any_low, py
   return py::make_tuple(values, finite);
 }
 
+// Holds the arrays of a linreg_fast._core.types.Residuals.
+class HeldResiduals {
+ public:
+  explicit HeldResiduals(py::handle given) : given_(given) {}
+
+  Residuals pointers() {
+    return {hold("coef"),         hold("centre"),           hold("centre_low"),
+            hold("centre_value"), hold("centre_value_low"), hold("scales")};
+  }
+
+ private:
+  const double* hold(const char* name) { return arrays_.emplace_back(given_.attr(name)).data(); }
+
+  py::handle given_;
+  std::vector<Dense<double>> arrays_;
+};
+
+py::array residuals(py::handle view, py::handle given) {
+  const Table& table = table_of(view);
+  HeldResiduals held(given);
+  const Residuals pointers = held.pointers();
+  const py::array values = make_array<double>({table.targets, table.rows});
+  double* const out = Dense<double>(values).data();
+  run(size_of_pass(table, 3 * table.features), [&] { residual_pass(table, pointers, out); });
+  return values;
+}
+
+py::array weigh_squares(py::handle view, py::handle given, py::handle any_weights) {
+  const Table& table = table_of(view);
+  HeldResiduals held(given);
+  const Residuals pointers = held.pointers();
+  const Dense<double> weights(any_weights);
+  const Index count = weights.shape(0);
+  const py::array sums = make_array<double>({count, table.targets});
+  double* const out = Dense<double>(sums).data();
+  run(size_of_pass(table, count + table.features),
+      [&] { weigh_squares_pass(table, pointers, weights.data(), count, out); });
+  return sums;
+}
+
+py::array path_squares(py::handle view, py::handle given) {
+  const Table& table = table_of(view);
+  const Dense<double> slopes(given.attr("slopes")), basis(given.attr("basis")),
+      mixing(given.attr("mixing")), weights(given.attr("weights"));
+  const Path path{basis.data(), mixing.data(), weights.data(), mixing.shape(0), mixing.shape(1)};
+  const py::array sums = make_array<double>({path.count, table.targets});
+  double* const out = Dense<double>(sums).data();
+  run(size_of_pass(table, path.rank * (table.features + path.count)),
+      [&] { path_squares_pass(table, slopes.data(), path, out); });
+  return sums;
+}
+
 }  // namespace
 
 void bind_evaluation(py::module_& module) {
   define<loss>(module, "loss");
   define<cross_products>(module, "cross_products");
   define<project>(module, "project");
+  define<path_squares>(module, "path_squares");
+  define<residuals>(module, "residuals");
+  define<weigh_squares>(module, "weigh_squares");
 }
 
 }  // namespace linreg

@@ -5,7 +5,7 @@
 #include "bindings/table.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/least_squares.hpp"
-#include "solvers/precise.hpp"
+#include "solvers/wide.hpp"
 
 namespace linreg {
 namespace {
@@ -37,6 +37,18 @@ py::object fit_table(py::handle view, py::handle given, bool intercept, bool pen
   return acceptable ? Box<Solution>::make(std::move(solution)) : py::none();
 }
 
+py::object fit_wide_table(py::handle view, py::handle given, bool intercept) {
+  const Table& table = table_of(view);
+  const Alphas alphas(given);
+  const Model model = alphas.model(intercept, false);
+  Solution solution(table.features, table.targets, false);
+  const auto rows = static_cast<double>(table.rows);
+  bool accurate = false;
+  run(rows * (rows / 2 + static_cast<double>(table.targets)) * static_cast<double>(table.features),
+      [&] { accurate = fit_wide(table, model, solution); });
+  return accurate ? Box<Solution>::make(std::move(solution)) : py::none();
+}
+
 py::object summarize_table(py::handle view, bool intercept) {
   const Table& table = table_of(view);
   Summary summary(table.features, table.targets);
@@ -53,14 +65,14 @@ py::object merge(py::handle first, py::handle second) {
   return Box<Summary>::make(std::move(merged));
 }
 
-py::object solve(py::handle any_summary, py::handle given, bool intercept) {
+py::object solve_summary(py::handle any_summary, py::handle given, bool intercept) {
   const py::object boxed = as_native_summary(any_summary);
   const Summary& summary = Box<Summary>::of(boxed);
   const Alphas alphas(given);
   const Model model = alphas.model(intercept, false);
   Solution solution(summary.features, summary.targets);
   run(2 * static_cast<double>(summary.features * summary.features * summary.width),
-      [&] { solve_precisely(summary, model, solution); });
+      [&] { solve(summary, model, solution); });
   return Box<Solution>::make(std::move(solution));
 }
 
@@ -114,9 +126,10 @@ py::tuple descend_from(py::handle given) {
 
 void bind_fits(py::module_& module) {
   define<fit_table>(module, "fit");
+  define<fit_wide_table>(module, "fit_wide");
   define<summarize_table>(module, "summarize");
   define<merge>(module, "merge");
-  define<solve>(module, "solve");
+  define<solve_summary>(module, "solve");
   define<classic_errors>(module, "standard_errors");
   define<descend_from>(module, "descend");
 }

@@ -19,20 +19,25 @@ T* output(const py::object& array) {
 
 ManyFits many_fits_of(double alpha, Index min_rows, py::handle out) {
 #define OUTPUT(T, name) output<T>(LINREG_FIELD(out, name))
-  return {LINREG_FIELD(out, "has_intercept").cast<bool>(),
-          alpha,
-          min_rows,
-          OUTPUT(Step, "step"),
-          OUTPUT(int64_t, "n_obs"),
-          OUTPUT(double, "coef"),
-          OUTPUT(double, "intercept"),
-          OUTPUT(double, "stderr"),
-          OUTPUT(double, "residual_rms"),
-          OUTPUT(double, "target_spread"),
-          OUTPUT(double, "root_weight"),
-          OUTPUT(double, "centre"),
-          OUTPUT(double, "centre_low"),
-          OUTPUT(double, "centre_value")};
+  ManyFits fits{LINREG_FIELD(out, "has_intercept").cast<bool>(),
+                alpha,
+                min_rows,
+                OUTPUT(Step, "step"),
+                OUTPUT(int64_t, "n_obs"),
+                OUTPUT(double, "coef"),
+                OUTPUT(double, "intercept"),
+                OUTPUT(double, "stderr"),
+                OUTPUT(double, "residual_rms"),
+                OUTPUT(double, "target_spread"),
+                OUTPUT(double, "root_weight"),
+                OUTPUT(double, "centre"),
+                OUTPUT(double, "centre_low"),
+                OUTPUT(double, "centre_value")};
+  if (fits.centre && (fits.factor = OUTPUT(double, "factor"))) {
+    fits.order = OUTPUT(int64_t, "order");
+    fits.own_constant = OUTPUT(bool, "own_constant");
+  }
+  return fits;
 #undef OUTPUT
 }
 

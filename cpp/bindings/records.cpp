@@ -54,6 +54,8 @@ void bind_records(py::module_&) {
 
 #define FIELD(...) LINREG_GETTER(Solution, __VA_ARGS__)
 #define PER_FEATURE(name, array) FIELD(name, make_array({self.features}, array, owner))
+#define WITH_FACTOR(name, array, ...) \
+  FIELD(name, self.factor ? py::object(make_array({__VA_ARGS__}, array, owner)) : py::none())
 #define PER_TARGET(name, array) FIELD(name, make_array({self.targets}, array, owner))
   Box<Solution>::define(
       "linreg_fast._linreg_fast_native.Solution",
@@ -72,13 +74,14 @@ void bind_records(py::module_&) {
        PER_TARGET("centre_value_low", self.centre_low + self.features),
        FIELD("slope", *self.coefs),
        FIELD("stderr", py::none()),
-       PER_FEATURE("spread", self.spread),
-       PER_FEATURE("order", self.order),
-       FIELD("factor", make_array({self.features, self.features}, self.factor, owner)),
-       PER_FEATURE("tolerance", self.tolerance),
+       WITH_FACTOR("spread", self.spread, self.features),
+       WITH_FACTOR("order", self.order, self.features),
+       WITH_FACTOR("factor", self.factor, self.features, self.features),
+       WITH_FACTOR("tolerance", self.tolerance, self.features),
        PER_TARGET("unmerged", self.unmerged),
        FIELD("loose_intercept", self.loose_intercept),
        FIELD("own_constant", self.own_constant)});
+#undef WITH_FACTOR
 #undef PER_TARGET
 #undef PER_FEATURE
 #undef FIELD

@@ -32,14 +32,13 @@ std::optional<Type> type_of(py::handle array) {
   }
 }
 
-void append(std::vector<Column>& columns, Column column, Index count, Index step) {
+void append(std::vector<Column>& columns, const Column& column, Index count, Index step) {
+  // Room for the weights too, so that many targets are not moved for their sake.
+  const std::size_t size = columns.size() + static_cast<std::size_t>(count);
+  if (size > columns.capacity()) columns.reserve(std::max(size + 1, 2 * columns.size()));
   for (Index j = 0; j < count; ++j) {
-    Column& own = columns.emplace_back();
-    own.data = column.data + j * step;
-    own.stride = column.stride;
-    own.type = column.type;
-    own.epsilon = column.epsilon;
-    own.low = column.low ? column.low + j * step : nullptr;
+    columns.push_back({column.data + j * step, column.stride, column.type, column.epsilon,
+                       column.low ? column.low + j * step : nullptr});
   }
 }
 

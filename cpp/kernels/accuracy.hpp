@@ -20,6 +20,12 @@ constexpr double kManyRowsSlack = 200;
 // margins on kSumError are at least twice what such data was seen to need.
 constexpr double kFewRowsMargin = 2, kManyRowsMargin = 5;
 
+// Refinement squares the relative error, and standard errors keep the unrefined one. Up to this
+// much in any one direction, one round reaches full precision and they keep eight digits.
+constexpr double kMostRefinableError = 1e-8;
+// Relative to a target's spread, smaller residuals are the rounding of their sums, on an exact fit.
+constexpr double kLeastResidual = 1e-22;
+
 // Sums of squares in this range have neither overflowed nor underflowed, nor will their products.
 template <class T>
 LINREG_INLINE auto in_range(T square) {
@@ -50,21 +56,27 @@ struct Evidence {
 
   LINREG_INLINE auto rank_is_full() const { return noise * sensitivity < splat<T>(0.25); }
 
-  LINREG_INLINE auto coefficients_hold() const {
-    const T margin =
-        select(rows <= splat<T>(kFewRows), splat<T>(kFewRowsMargin), splat<T>(kManyRowsMargin));
-    return squared_error() * margin * margin <= splat<T>(kPromise * kPromise) * energy;
+  LINREG_INLINE T margin() const {
+    return select(rows <= splat<T>(kFewRows), splat<T>(kFewRowsMargin), splat<T>(kManyRowsMargin));
+  }
+
+  // These take the usual size of the coefficients' squared error, in the promise's norm.
+  LINREG_INLINE auto keeps_promise(T error) const {
+    return error * margin() * margin() <= splat<T>(kPromise * kPromise) * energy;
   }
 
   // Far from the data, the intercept magnifies the slopes' errors. That matters unless the
   // intercept itself, or the data's scatter magnified alike, dwarfs them.
-  LINREG_INLINE auto intercept_holds() const {
+  LINREG_INLINE auto spares_intercept(T error) const {
     const T tolerance = splat<T>(kInterceptTolerance) * slack();
     const T yardstick = maximum(intercept * intercept * weight, residual_squares * lever);
     const auto within = lever <= splat<T>(1);
-    const auto dwarfed = squared_error() * lever <= tolerance * tolerance * yardstick;
+    const auto dwarfed = error * lever <= tolerance * tolerance * yardstick;
     return within | dwarfed;
   }
+
+  LINREG_INLINE auto coefficients_hold() const { return keeps_promise(squared_error()); }
+  LINREG_INLINE auto intercept_holds() const { return spares_intercept(squared_error()); }
 
   LINREG_INLINE auto residuals_hold() const {
     return splat<T>(kSumError / kResidualTolerance) * raw_energy <= slack() * residual_squares;

@@ -55,6 +55,46 @@ LINREG_INLINE void with_lane_reader(const char* data, Index stride, const LaneGr
   });
 }
 
+// Whether these float64 columns fill their rows, so that a member's values lie in one piece.
+inline bool fill_their_rows(const Column* columns, Index count) {
+  bool filled = true;
+  for (Index j = 0; filled && j < count; ++j) {
+    filled = columns[j].type == Type::float64 && columns[j].stride == 8 * count &&
+             columns[j].data == columns->data + 8 * j;
+  }
+  return filled;
+}
+
+// Copies such columns by whole vectors from each member, which it turns side by side. There must be
+// at least a vector of values.
+inline void turn_members(const Column& first, Index columns, const LaneGroup& group,
+                         Index Member::* offset, Range rows, Vec* out) {
+  const char* lane[kLanes];
+  for (Index i = 0; i < kLanes; ++i) {
+    lane[i] = first.data + group.members[i]->*offset + rows.begin * first.stride;
+  }
+  const Index values = (rows.end - rows.begin) * columns, ahead = kLanes * (lane[1] - lane[0]);
+  Index place = 0;  // of the next value in `out`
+  for (Index done = 0; done < values; done += kLanes) {
+    // The last vector overlaps the one before rather than read past the end.
+    const Index from = smaller(done, values - kLanes);
+    Vec square[kLanes];
+    LINREG_UNROLL
+    for (Index i = 0; i < kLanes; ++i) {
+      prefetch(lane[i] + 8 * done + ahead);
+      square[i] = load(lane[i] + 8 * from);
+    }
+    transpose(square);
+    LINREG_UNROLL
+    for (Index e = 0; e < kLanes; ++e) {
+      if (from + e < done) continue;
+      out[place] = square[e];
+      place += kMemberBlock;
+      place -= place >= columns * kMemberBlock ? columns * kMemberBlock - 1 : 0;
+    }
+  }
+}
+
 // Fills c columns of kMemberBlock vectors with [weights, X, y], and c more with any low parts.
 inline void gather_block(const Table& table, const LaneGroup& group, Range rows, bool low_parts,
                          Vec* block) {
@@ -72,6 +112,14 @@ inline void gather_block(const Table& table, const LaneGroup& group, Range rows,
     const auto offset = j == 0      ? &Member::weight_offset
                         : j < c - 1 ? &Member::x_offset
                                     : &Member::y_offset;
+    const Index together = j == 1 ? table.features : 1;
+    const bool is_shared = group.members[0]->*offset == group.members[1]->*offset;
+    if (!sources && !is_shared && !low_parts && count * together >= kLanes &&
+        fill_their_rows(&column, together)) {
+      turn_members(column, together, group, offset, rows, block + j * kMemberBlock);
+      j += together - 1;
+      continue;
+    }
     // Columns side by side in memory then prefetch rows some way apart, and so different lines.
     const Index turn = 3 * j;
     const auto copy = [&](auto element, const char* data, Vec* out) {

@@ -1,32 +1,24 @@
-// The float64 pass: dot products between the columns of a panel, in register tiles.
+// The float64 pass over a narrow table: dot products between the columns of a panel, in register
+// tiles.
 #pragma once
 
 #include "kernels/pack.hpp"
-#include "runtime/interrupt.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
 
 // The tile and its operands fill 16 registers, or use 21 where there are 32.
-#if LINREG_LANES == 8 || defined(__aarch64__)
-constexpr Index kTileRows = 4;
-#else
-constexpr Index kTileRows = 3;
-#endif
+constexpr Index kTileRows = kRegisters == 32 ? 4 : 3;
 constexpr Index kTileColumns = 4;
-// This many columns stay in the L2 cache while the others pass them, a tile's width at a time.
-constexpr Index kStripe = 96;
-// With fewer columns, a whole chunk of rows passes between two checks for an interrupt.
-constexpr Index kColumnsWorthChecking = 256;
 
-// out[i][j] += sign * (left column i . right column j). A diagonal tile skips j < i.
+// out[i][j] += left column i . right column j. A diagonal tile skips j < i.
 template <Index kRows, Index kColumns, bool kDiagonal>
-void multiply_tile(const double* left, const double* right, Index stride, Index count, double sign,
-                   double* out, Index out_stride) {
+void multiply_tile(const double* left, const double* right, Index stride, Index count, double* out,
+                   Index out_stride) {
   Vec sums[kRows][kColumns];
   LINREG_UNROLL
   for (Index i = 0; i < kRows; ++i) {
-    prefetch(out + i * out_stride + kColumns - 1);
     LINREG_UNROLL
     for (Index j = 0; j < kColumns; ++j) sums[i][j] = Vec{};
   }
@@ -46,11 +38,11 @@ void multiply_tile(const double* left, const double* right, Index stride, Index 
   LINREG_UNROLL
   for (Index i = 0; i < kRows; ++i) {
     if constexpr (kColumns == 4) {
-      add_four_sums(sums[i], sign, out + i * out_stride);
+      add_four_sums(sums[i], out + i * out_stride);
     } else {
       LINREG_UNROLL
       for (Index j = 0; j < kColumns; ++j) {
-        if (!kDiagonal || j >= i) out[i * out_stride + j] += sign * sum_lanes(sums[i][j]);
+        if (!kDiagonal || j >= i) out[i * out_stride + j] += sum_lanes(sums[i][j]);
       }
     }
   }
@@ -69,24 +61,19 @@ LINREG_INLINE Tile tile_for(Index rows, Index columns) {
   return multiply_tile<kRows, kColumns, kDiagonal>;
 }
 
-// The products of the panel's columns i in `rows` with those from i on.
-template <class BetweenTiles>
-LINREG_INLINE void multiply_panel(Panel panel, Index count, Range rows, Index columns, double sign,
-                                  double* out, Index stride, const BetweenTiles& between_tiles) {
-  for (Index stripe = rows.begin; stripe < rows.end; stripe += kStripe) {
-    if (columns > kColumnsWorthChecking) checkpoint();
-    const Index stripe_end = smaller(stripe + kStripe, rows.end);
-    // A row of tiles starts on its own diagonal. The rows advance together to share their operands.
-    for (Index front = stripe; front < columns + kTileColumns; front += kTileColumns) {
-      for (Index i = stripe; i < stripe_end && i <= front; i += kTileRows) {
-        const Index j = front - (front - i) % kTileColumns;
-        if (j >= columns) continue;
-        const Tile tile = j == i ? tile_for<true>(stripe_end - i, columns - j)
-                                 : tile_for<false>(stripe_end - i, columns - j);
-        between_tiles();
-        tile(column_of(panel, i), column_of(panel, j), panel.stride, count, sign,
-             out + i * stride + j, stride);
-      }
+// The products of the panel's first `rows` columns with those from each on.
+LINREG_INLINE void multiply_panel(Panel panel, Index count, Index rows, Index columns, double* out,
+                                  Prefetcher& prefetcher) {
+  // A row of tiles starts on its own diagonal. The rows advance together to share their operands.
+  for (Index front = 0; front < columns + kTileColumns; front += kTileColumns) {
+    for (Index i = 0; i < rows && i <= front; i += kTileRows) {
+      const Index j = front - (front - i) % kTileColumns;
+      if (j >= columns) continue;
+      const Tile tile =
+          j == i ? tile_for<true>(rows - i, columns - j) : tile_for<false>(rows - i, columns - j);
+      prefetcher.step();
+      tile(column_of(panel, i), column_of(panel, j), panel.stride, count, out + i * columns + j,
+           columns);
     }
   }
 }
@@ -102,12 +89,35 @@ inline void apply_root_weights(Panel panel, Index count, Index columns) {
   }
 }
 
-inline Index pack_block(const Table& table, Range rows, const double* shift, Panel panel) {
-  pack_values(table, rows, shift, panel);
-  const Index kept = pack_weights(table, rows, panel);
-  if (rows_vary_in_weight(table))
-    apply_root_weights(panel, rows.end - rows.begin, width(table) + 1);
-  return kept;
+// For a dense line, packing would cost as much as the sums. Returns the first row that it left.
+template <class Element>
+Index sum_line(const Table& table, Range rows, const double* shift, double* sums) {
+  constexpr Index kBlock = 64 * kLanes, kAhead = 512, kSize = sizeof(Element);
+  const char *const x = table.columns[0].data, *const y = table.columns[1].data;
+  const Vec x_shift = splat(shift[0]), y_shift = splat(shift[1]);
+  for (; rows.begin + kBlock <= rows.end; rows.begin += kBlock) {
+    Vec halves[2][5] = {};
+    for (Index r = rows.begin; r < rows.begin + kBlock;) {
+      LINREG_UNROLL
+      for (Vec* own : halves) {
+        prefetch(x + (r + kAhead) * kSize);
+        prefetch(y + (r + kAhead) * kSize);
+        const Vec u = read_adjacent<Element>(x + r * kSize) - x_shift;
+        const Vec v = read_adjacent<Element>(y + r * kSize) - y_shift;
+        own[0] = own[0] + u;
+        own[1] = own[1] + v;
+        own[2] = multiply_add(u, u, own[2]);
+        own[3] = multiply_add(u, v, own[3]);
+        own[4] = multiply_add(v, v, own[4]);
+        r += kLanes;
+      }
+    }
+    constexpr Index kPlaces[] = {1, 2, 4, 5, 8};  // in the triangle of [1, x, y]
+    sums[0] += kBlock;
+    LINREG_UNROLL
+    for (Index e = 0; e < 5; ++e) sums[kPlaces[e]] += sum_lanes(halves[0][e] + halves[1][e]);
+  }
+  return rows.begin;
 }
 
 inline Index gram(const Table& table, Range rows, const double* shift, Panel panel, double* sums) {
@@ -115,24 +125,25 @@ inline Index gram(const Table& table, Range rows, const double* shift, Panel pan
   // A lone target's square is where the triangle would put it anyway.
   const Index tiled = table.targets == 1 ? columns : first_target;
   const Index tiles = divide_up(tiled, kTileRows) * (2 * columns - tiled + 4) / (2 * kTileColumns);
-  Index kept = 0;
+  const Index first = rows.begin;
+  if (table.features == 1 && table.targets == 1) {
+    if (is_dense(table, Type::float64)) rows.begin = sum_line<double>(table, rows, shift, sums);
+    if (is_dense(table, Type::float32)) rows.begin = sum_line<float>(table, rows, shift, sums);
+  }
+  Index kept = rows.begin - first;
   for_each_block(table, rows, panel, tiles + 1, [&](Range block, Prefetcher& prefetcher) {
     const Index count = block.end - block.begin;
     prefetcher.step();
-    kept += pack_block(table, block, shift, panel);
-    multiply_panel(panel, count, {0, tiled}, columns, 1.0, sums, columns,
-                   [&] { prefetcher.step(); });
+    pack_values(table, block, shift, panel);
+    kept += pack_weights(table, block, panel);
+    if (rows_vary_in_weight(table)) apply_root_weights(panel, count, columns);
+    multiply_panel(panel, count, tiled, columns, sums, prefetcher);
     for (Index j = tiled; j < columns; ++j) {
-      multiply_tile<1, 1, true>(column_of(panel, j), nullptr, 0, count, 1.0,
+      multiply_tile<1, 1, true>(column_of(panel, j), nullptr, 0, count,
                                 sums + first_target * columns + j, 0);
     }
   });
   return kept;
-}
-
-inline void add_products(Panel panel, Range rows, Index columns, double sign, double* out,
-                         Index stride) {
-  multiply_panel(panel, panel.rows, rows, columns, sign, out, stride, [] {});
 }
 
 }  // namespace LINREG_ISA

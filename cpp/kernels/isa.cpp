@@ -1,18 +1,39 @@
 // Compiled once per instruction set, with LINREG_ISA set to its name.
 #include "kernels/descent.hpp"
 #include "kernels/gram.hpp"
+#include "kernels/gram_strips.hpp"
 #include "kernels/members.hpp"
+#include "kernels/path_squares.hpp"
 #include "kernels/precise_gram.hpp"
 #include "kernels/project.hpp"
+#include "kernels/residual_strips.hpp"
 #include "kernels/residuals.hpp"
+#include "kernels/row_products.hpp"
 #include "kernels/row_updates.hpp"
 #include "kernels/windows.hpp"
 
-#define LINREG_DEFINE_KERNELS(isa)                                               \
-  extern const Kernels isa##_kernels = {                                         \
-      #isa,    gram,        precise_gram, scan,           residuals,             \
-      project, pack_block,  add_products, subtract_rows,  subtract_precise_rows, \
-      descend, fit_members, fit_windows,  member_scratch, window_scratch}
+#define LINREG_DEFINE_KERNELS(isa)                             \
+  extern const Kernels isa##_kernels = {#isa,                  \
+                                        gram,                  \
+                                        gram_strips,           \
+                                        precise_gram,          \
+                                        precise_gram_strips,   \
+                                        residuals,             \
+                                        residual_strips,       \
+                                        write_residuals,       \
+                                        weigh_squares,         \
+                                        path_squares,          \
+                                        project,               \
+                                        row_products,          \
+                                        combine_rows,          \
+                                        add_product,           \
+                                        subtract_rows,         \
+                                        subtract_precise_rows, \
+                                        descend,               \
+                                        fit_members,           \
+                                        fit_windows,           \
+                                        member_scratch,        \
+                                        window_scratch}
 #define LINREG_EXPAND(macro, argument) macro(argument)
 
 namespace linreg {

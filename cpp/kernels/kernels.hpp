@@ -2,6 +2,8 @@
 // Kernels neither allocate nor start threads: the caller passes a range of work and scratch space.
 #pragma once
 
+#include <stdint.h>
+
 #include "kernels/table.hpp"
 #include "kernels/twofold.hpp"
 
@@ -20,10 +22,41 @@ struct Range {
   Index begin, end;
 };
 
-// What a scan learns about one column, over the rows that count.
-struct Extent {
-  double largest;     // magnitude
-  double fractional;  // positive if any value is not a whole number
+// Part of a matrix that is stored row by row.
+template <class T>
+struct Grid {
+  T* data;
+  Index stride;
+};
+
+// A factor of a matrix product. Entry (l, j) is at data[l * step + j / 8 * strip + j % 8 * across].
+struct Operand {
+  const double* data;
+  Index step, strip, across;
+};
+
+// The sums over l < depth of left(l, i) * right(l, j), for i < rows and j < columns. Vectors run
+// along the rows of `right`, so its `across` is 1, and it can be read to the next multiple of 8.
+struct Product {
+  Operand left, right;
+  Index depth, rows, columns;
+  Index diagonal = PTRDIFF_MAX / 2;  // sums with i > j + diagonal may be left out
+};
+
+// What a target needs of a pass over its residuals: any sum of these.
+enum Need : unsigned char {
+  kSquares = 1,
+  kExactResiduals = 2,  // formed in double-double
+  kGradient = 4,        // their products with [1, X]
+  kExactGradient = 8
+};
+
+// Targets as fitted = intercept + slopes . (x - anchors), for a pass in strips. The slopes are
+// negated and packed, as `packed` reads them.
+struct Fitted {
+  const double *anchors, *slopes, *slope_lows;  // the last is null if all are 0
+  const Twofold* intercepts;
+  const unsigned char* needs;
 };
 
 // What the double-double pass notes about one column of its current block.
@@ -55,7 +88,14 @@ struct Member {
 };
 
 // The precision step that gave a solution. A kernel leaves `pending` where float64 is not enough.
-enum class Step : unsigned char { none, float64, refined, double_double, pending = 255 };
+enum class Step : unsigned char {
+  none,
+  float64,
+  refined,
+  double_double,
+  row_products,
+  pending = 255
+};
 
 // The settings of many fits, and arrays with an entry or a row for each, as in a Solution.
 struct ManyFits {
@@ -67,6 +107,9 @@ struct ManyFits {
   double *coef, *intercept;
   double *errors, *residual_rms, *target_spread, *root_weight;  // all or none are null
   double *centre, *centre_low, *centre_value;                   // likewise
+  double* factor = nullptr;                                     // likewise
+  int64_t* order = nullptr;
+  bool* own_constant = nullptr;
 };
 
 // Row i's window is the rows j <= i of its group with i - j < rows that are close enough in time.
@@ -78,6 +121,20 @@ struct Windows {
   const double* time_spans;  // with float times: the longest that each row's window holds
 };
 
+// linreg_fast._core.types.Path documents these. There are `count` penalties, and `rank` fits to
+// mix.
+struct Path {
+  const double *basis, *mixing, *weights;
+  Index count, rank;
+};
+constexpr Index kPathTargets = 24;  // are mixed at a time
+
+// The passes in strips take this many targets at a time.
+constexpr Index kSweep = 96;
+
+// Each pass has two forms. Narrow tables go through a panel, with vectors along the rows. Wide
+// ones, and many targets, go through strips, with vectors across the columns. There, all targets
+// must be missing in the same rows, if rows are dropped.
 struct Kernels {
   const char* name;
 
@@ -86,29 +143,64 @@ struct Kernels {
   // Returns the number of rows that count. The panel has c columns.
   Index (*gram)(const Table&, Range, const double* shift, Panel, double* sums);
 
-  // The same in double-double, of values times scale[1 + j] and weights times scale[0]. The shift
-  // is in scaled units. The panel has 4 c + 2 columns, and the scratch c.
+  // Some of those columns, from a multiple of 8 on. The panel has strip_columns(table) columns.
+  Index (*gram_strips)(const Table&, Range, Range columns, const double* shift, Panel,
+                       Grid<double> sums);
+
+  // The same two in double-double, of values times scale[1 + j] and weights times scale[0]. The
+  // shift is in scaled units. One more row holds extents, of the weights and then of each column as
+  // it was given, over the rows that count: `hi` is the largest magnitude, and `lo` is positive if
+  // any value is not a whole number, or NaN on a value to refuse.
+  // The panels have 4 c + 2 and 5 strip_columns(table) columns, and the scratch c.
   Index (*precise_gram)(const Table&, Range, const double* shift, const double* scale, Panel,
                         ColumnFacts* scratch, Twofold* sums);
-
-  // Widens the extents of [weights, X, y]. False on a value to refuse. The panel has c columns.
-  bool (*scan)(const Table&, Range, Panel, Extent* extents);
+  Index (*precise_gram_strips)(const Table&, Range, Range columns, const double* shift,
+                               const double* scale, Panel, Grid<Twofold> sums);
 
   // For r = y - params . [1, X], adds per target: sum w r^2, sum w r and, if `gradient`, sum w r x.
   // That is features + 2 sums each, and sum w follows them all. The panel has c + 2 columns, and c
-  // more for low parts.
-  void (*residuals)(const Table&, Range, const Twofold* params, bool gradient, Panel,
-                    Twofold* sums);
+  // more for low parts. Given `anchors`, the gradient may be summed in float64, about those.
+  void (*residuals)(const Table&, Range, const Twofold* params, bool gradient,
+                    const double* anchors, Panel, Twofold* sums);
+
+  // The same for some targets, each to its need. The sums are a column for each target, and then
+  // one whose first entry is sum w. The panel has 3 strip_columns(table) columns.
+  void (*residual_strips)(const Table&, Range, Range targets, const Fitted&, Panel,
+                          Grid<Twofold> sums);
+
+  // out[t * table.rows + row] = r * units[t], from double-double, as Backend.residuals. The
+  // panel is that of residual_strips.
+  void (*write_residuals)(const Table&, Range, Range targets, const Fitted&, const double* units,
+                          Panel, double* out);
+
+  // sums[i][t] += the sum over rows of weights(row, i) * (r * units[t])^2, for i < count. Residuals
+  // are float64, and those that are not finite count as 0. The panel has strip_columns(table)
+  // columns.
+  void (*weigh_squares)(const Table&, Range, Range targets, const Fitted&, const double* units,
+                        Operand weights, Index count, Panel, Grid<double> sums);
+
+  // sums[i][t] += as Backend.path_squares, with slopes as Fitted holds them. The panel has
+  // strip_columns(table) + (rank + features / 16 + 1) * kPathTargets + count columns.
+  void (*path_squares)(const Table&, Range, Range targets, const double* slopes, const Path&, Panel,
+                       Grid<double> sums);
 
   // out[t * table.rows + row] = offsets[t] + matrix[t] . (row - shift), for t < count. False if any
   // result is not finite. The panel has c columns.
   bool (*project)(const Table&, Range, const double* shift, const double* matrix,
                   const double* offsets, Index count, Panel, double* out);
 
-  // The two halves of `gram`, for threads that share one panel. The first fills it.
-  Index (*pack_block)(const Table&, Range, const double* shift, Panel);
-  // out[i * stride + j] += sign * column i . column j, for i in `rows` and i <= j < columns.
-  void (*add_products)(Panel, Range rows, Index columns, double sign, double* out, Index stride);
+  // sums[i][j - rows.begin] += row i . row j, over some features less their shift, for j in `rows`
+  // and i <= j. The panel has row_panel_stride(table.rows) columns.
+  void (*row_products)(const Table&, Range features, Range rows, const double* shift, Panel,
+                       Grid<double> sums);
+  // sums[i][j] += the sum over rows of multiples(row, i) * (x[j] - shift[j]), for some features and
+  // i < count. Row `count` gets their weighted squares. The panel has kSweep columns.
+  void (*combine_rows)(const Table&, Range, Range features, const double* shift,
+                       const double* weights, Operand multiples, Index count, Panel,
+                       Grid<double> sums);
+
+  // out += sign * product.
+  void (*add_product)(const Product&, double sign, Grid<double> out);
 
   // out[j] -= sum over l < count of factors[l] * rows[l * stride + j], for j < length.
   void (*subtract_rows)(double* out, Index length, const double* factors, const double* rows,
@@ -139,6 +231,43 @@ const Kernels* const* supported_kernels();
 void use_kernels(const Kernels& chosen);
 
 inline namespace LINREG_ISA {
+
+LINREG_INLINE Operand by_rows(const double* data, Index stride) {
+  return {data, stride, kMostLanes, 1};
+}
+
+// Of a matrix that is stored row by row. It can only be a left operand.
+LINREG_INLINE Operand transposed(const double* data, Index stride) {
+  return {data, 1, kMostLanes * stride, stride};
+}
+
+// Strips of 8 columns, each of which holds its `depth` rows one after the other.
+LINREG_INLINE Operand packed(const double* data, Index depth) {
+  return {data, kMostLanes, kMostLanes * depth, 1};
+}
+
+LINREG_INLINE Index place_of(Operand matrix, Index l, Index j) {
+  return l * matrix.step + (j >> 3) * matrix.strip + (j & 7) * matrix.across;
+}
+
+// Of the columns [1, X, y], those that stay packed for a whole block: the strips up to the first
+// target's.
+LINREG_INLINE Index leading_columns(const Table& table) {
+  return smaller(width(table) + 1, round_up(table.features + 2, kMostLanes));
+}
+
+LINREG_INLINE Index strip_columns(const Table& table) {
+  return round_up(table.features + 2, kMostLanes) + kSweep + 1;
+}
+
+// An odd number of vectors, with room for a store past the end.
+LINREG_INLINE Index row_panel_stride(Index rows) {
+  return (round_up(rows, kMostLanes) + kMostLanes) | kMostLanes;
+}
+
+LINREG_INLINE void widen_extent(Twofold& extent, Twofold other) {
+  extent = {maximum(extent.hi, other.hi), extent.lo + other.lo};
+}
 
 // The first row of the window that ends at `row`, given a row known not to lie after it.
 inline Index window_start(const Table& table, const Windows& windows, Index earliest, Index row) {

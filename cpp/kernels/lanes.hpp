@@ -4,6 +4,7 @@
 #include "kernels/accuracy.hpp"
 #include "kernels/constant.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/lane_refinement.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
@@ -21,26 +22,21 @@ struct LaneSums {
   Vec& activity;  // the sum of |y - anchor|, which tells a constant y from one that underflows
 };
 
-LINREG_INLINE constexpr Index solver_vectors(Index c) { return c * c + 9 * c; }
+LINREG_INLINE constexpr Index solver_vectors(Index c) { return c * c + 15 * c; }
 
-// Calls visit with the number of features as a constant, so that loops unroll, or 0 for many.
-template <Index kValue>
-struct Constant {
-  static constexpr Index value = kValue;
+// For lanes whose rows cannot be read again.
+struct NoPass {
+  static constexpr bool kExists = false;
 };
 
-template <Index kMost = 6, class Visit>
-LINREG_INLINE auto with_features(Index features, const Visit& visit) {
-  if constexpr (kMost > 0) {
-    if (features != kMost) return with_features<kMost - 1>(features, visit);
-  }
-  return visit(Constant<kMost>{});
-}
+// Without statistics, more rounds of refinement can follow one another.
+constexpr double kMostErrors[] = {kMostRefinableError, 4e-6, 1e-4, 6e-4};
 
-// Writes lane i < used to slots[i]. `scratch` holds solver_vectors(features + 2).
-template <Index kFeatures>
+// Writes lane i < used to slots[i]. `scratch` holds solver_vectors(features + 2), and `pass` is as
+// refine_lanes takes it.
+template <Index kFeatures, class Pass = NoPass>
 void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index used,
-                 const ManyFits& fits, Vec* __restrict scratch) {
+                 const ManyFits& fits, Vec* __restrict scratch, const Pass& pass = {}) {
   const Index p = kFeatures ? kFeatures : table.features, c = p + 2, m = p + 1;
   const Vec* __restrict const sums = given.products;
   const Vec* __restrict const anchors = given.anchors;
@@ -111,12 +107,43 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
     evidence.intercept = multiply_add(-mean, coef[i], evidence.intercept);
     evidence.residual_squares = multiply_add(-alpha, square, evidence.residual_squares);
   }
-  sound =
-      sound & evidence.rank_is_full() & evidence.coefficients_hold() & evidence.intercept_holds();
+  sound = sound & evidence.rank_is_full();
+  Mask settled = sound & evidence.coefficients_hold() & evidence.intercept_holds();
+  if (fits.errors) settled = settled & evidence.residuals_hold();
+  Mask refined{};
+  if constexpr (Pass::kExists) {
+    if (!all_lanes(settled)) {
+      const Vec error = select(settled, splat(NAN), splat(kSumError) * evidence.sensitivity);
+      const Index rounds = fits.errors ? 1 : 4;
+      refined = sound & (error <= splat(kMostErrors[rounds - 1]));
+      Pair<Vec>* const exact_centre = reinterpret_cast<Pair<Vec>*>(raw + m);
+      for (Index j = 0; j < m; ++j) {
+        exact_centre[j] = fits.has_intercept ? two_sum(anchors[j], offset[j]) : Pair<Vec>{};
+      }
+      const LaneFit fit{p,
+                        a,
+                        inverse_pivot,
+                        exact_centre,
+                        weight,
+                        alpha,
+                        fits.has_intercept,
+                        coef,
+                        evidence.intercept,
+                        centre[p],
+                        evidence.residual_squares};
+      for (Index round = 0; round < rounds; ++round) {
+        const Mask chosen = round ? refined & (splat(kMostErrors[round - 1]) < error) : refined;
+        if (any_lane(chosen)) refine_lanes(fit, chosen, pass, raw + 3 * m);
+      }
+      const Mask is_exact =
+          evidence.residual_squares <= splat(kLeastResidual * kLeastResidual) * diagonal[p];
+      evidence.residual_squares = select(refined & is_exact, Vec{}, evidence.residual_squares);
+    }
+  }
 
   Vec intercept_error{}, residual_rms{}, target_spread{}, root_weight{};
+  Mask own_constant{};
   if (fits.errors) {
-    sound = sound & evidence.residuals_hold();
     const Vec freedom = given.rows - splat(static_cast<double>(p + fits.has_intercept));
     const Vec scatter = select(Vec{} < freedom, evidence.residual_squares / freedom, splat(NAN));
     Vec leverage{};
@@ -126,13 +153,21 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
       leverage = multiply_add(work[j] * work[j], inverse_pivot[j], leverage);
       variance[j] = square_root(variance[j] * scatter);
     }
+    for (Index i = 0; fits.factor && i < p; ++i) {
+      const Vec root = square_root(a[i * m + i] * inverse_weight);
+      for (Index j = 0; j < p; ++j) {
+        const Vec entry = j < i ? Vec{} : j == i ? root : root * a[i * m + j];
+        for (Index l = 0; l < used; ++l) fits.factor[(slots[l] * p + i) * p + j] = entry[l];
+      }
+    }
     Vec total_squares = diagonal[p];
     if (!fits.has_intercept) {
       for (Index i = 0; i < p; ++i) {
         for (Index j = i; j < p; ++j) a[i * m + j] = centred(i, j) * inverse_weight;
         a[i * m + p] = anchors[i] + offset[i];
       }
-      total_squares = select(spans_constant(a, p, work), centred(p, p), total_squares);
+      own_constant = spans_constant(a, p, work);
+      total_squares = select(own_constant, centred(p, p), total_squares);
     }
     intercept_error =
         fits.has_intercept ? square_root((leverage + inverse_weight) * scatter) : splat(NAN);
@@ -153,7 +188,7 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
       mark_undetermined(fits, p, slot);
       continue;
     }
-    out.step[slot] = sound[i] ? Step::float64 : Step::pending;
+    out.step[slot] = settled[i] ? Step::float64 : refined[i] ? Step::refined : Step::pending;
     out.intercept[slot] = evidence.intercept[i];
     for (Index j = 0; j < p; ++j) out.coef[slot * p + j] = coef[j][i];
     if (!out.errors) continue;
@@ -168,6 +203,9 @@ void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index u
       out.centre_low[slot * p + j] = out.has_intercept ? offset[j][i] : 0;
     }
     out.centre_value[slot] = centre[p][i];
+    if (!out.factor) continue;
+    for (Index j = 0; j < p; ++j) out.order[slot * p + j] = j;
+    out.own_constant[slot] = own_constant[i];
   }
 }
 

@@ -135,7 +135,33 @@ inline void copy_feature_sums(Index c, LaneSums from, LaneSums to) {
   }
 }
 
-// All members advance a block at a time, so neighbours in memory share their cache lines.
+// The pass of refine_lanes over a group's rows.
+template <Index kFeatures>
+struct ResidualPass {
+  static constexpr bool kExists = true;
+  const Table& table;
+  const LaneGroup& group;
+  Vec* block;
+
+  LINREG_OUTLINE void operator()(const Vec* coef, Pair<Vec> intercept, Pair<Vec>* sums) const {
+    const Index p = kFeatures ? kFeatures : table.features;
+    for (Index begin = 0; begin < group.longest; begin += kMemberBlock) {
+      if (begin % 4096 == 4096 - kMemberBlock) checkpoint();
+      const Range rows{begin, smaller(begin + kMemberBlock, group.longest)};
+      const bool weighted = rows_vary_in_weight(table) || rows.end > group.shortest;
+      gather_block(table, group, rows, false, block);
+      if (weighted) weigh_block(table, group, rows, block);
+      for (Index r = 0; r < rows.end - begin; ++r) {
+        const auto value = [&](Index j) { return block[(1 + j) * kMemberBlock + r]; };
+        add_residual(p, residual_of(p, coef, intercept, value), value, weighted ? block[r] : Vec{},
+                     weighted, sums);
+      }
+      // The low parts must stay small, or their own rounding would show.
+      for (Index j = 1; j < p + 2; ++j) sums[j] = two_sum(sums[j].hi, sums[j].lo);
+    }
+  }
+};
+
 template <Index kFeatures>
 void fit_members_sized(const Table& table, const Member* members, Index count, Index first_slot,
                        const ManyFits& fits, Vec* block) {
@@ -151,24 +177,27 @@ void fit_members_sized(const Table& table, const Member* members, Index count, I
     shared_x &= members[i].x_offset == members->x_offset;
   }
 
-  for (Index begin = 0; begin < longest; begin += kMemberBlock) {
+  const auto add_block = [&](Index g, Index begin) {
     if (begin % 4096 == 4096 - kMemberBlock) checkpoint();
-    for (Index g = 0; g < groups; ++g) {
-      const LaneGroup group(members + g * kLanes, count - g * kLanes);
-      if (begin >= group.longest) continue;
-      const Range rows{begin, smaller(begin + kMemberBlock, group.longest)};
-      Vec* state = states + g * state_vectors(c);
-      if (shared_x && g > 0) {
-        sum_target<kFeatures>(table, group, rows, block, state);
-        continue;
-      }
-      const bool weighted = rows_vary_in_weight(table) || rows.end > group.shortest;
-      gather_block(table, group, rows, low_parts, block);
-      if (weighted) weigh_block(table, group, rows, block);
-      const LaneSums sums(state, c);
-      find_anchors(block, rows.end - begin, c, weighted, sums.rows, sums.anchors);
-      const auto sum = weighted ? sum_block<kFeatures, true> : sum_block<kFeatures, false>;
-      sum(table, group, rows, low_parts, block, state);
+    const LaneGroup group(members + g * kLanes, count - g * kLanes);
+    if (begin >= group.longest) return;
+    const Range rows{begin, smaller(begin + kMemberBlock, group.longest)};
+    Vec* state = states + g * state_vectors(c);
+    if (shared_x && g > 0) return sum_target<kFeatures>(table, group, rows, block, state);
+    const bool weighted = rows_vary_in_weight(table) || rows.end > group.shortest;
+    gather_block(table, group, rows, low_parts, block);
+    if (weighted) weigh_block(table, group, rows, block);
+    const LaneSums sums(state, c);
+    find_anchors(block, rows.end - begin, c, weighted, sums.rows, sums.anchors);
+    const auto sum = weighted ? sum_block<kFeatures, true> : sum_block<kFeatures, false>;
+    sum(table, group, rows, low_parts, block, state);
+  };
+  // Memory is read in its own order. Members that share X, or cache lines, advance together.
+  const Index y_step = count > 1 ? members[1].y_offset - members->y_offset : 0;
+  const Index together = shared_x || y_step < table.columns[c - 2].stride ? groups : 1;
+  for (Index first = 0; first < groups; first += together) {
+    for (Index begin = 0; begin < longest; begin += kMemberBlock) {
+      for (Index g = first; g < first + together; ++g) add_block(g, begin);
     }
   }
   for (Index g = 0; g < groups; ++g) {
@@ -176,8 +205,14 @@ void fit_members_sized(const Table& table, const Member* members, Index count, I
     for (Index i = 0; i < kLanes; ++i) slots[i] = first_slot + g * kLanes + i;
     const LaneSums sums(states + g * state_vectors(c), c);
     if (shared_x) copy_feature_sums(c, {states, c}, sums);
-    solve_lanes<kFeatures>(table, sums, slots, smaller(kLanes, count - g * kLanes), fits,
-                           solver_scratch);
+    const Index used = smaller(kLanes, count - g * kLanes);
+    const LaneGroup group(members + g * kLanes, used);
+    if (low_parts) {
+      solve_lanes<kFeatures>(table, sums, slots, used, fits, solver_scratch);
+    } else {
+      solve_lanes<kFeatures>(table, sums, slots, used, fits, solver_scratch,
+                             ResidualPass<kFeatures>{table, group, block});
+    }
   }
 }
 

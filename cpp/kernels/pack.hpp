@@ -13,9 +13,21 @@ LINREG_INLINE Panel columns_from(Panel panel, Index j) {
   return {column_of(panel, j), panel.rows, panel.stride};
 }
 
+// Cuts some columns off the front of a panel that serves as scratch space.
+LINREG_INLINE Panel take_columns(Panel& rest, Index count) {
+  const Panel taken = rest;
+  rest = columns_from(rest, count);
+  return taken;
+}
+
 // Kernels run over whole vectors, so the rows after `count` must hold zeros.
 LINREG_INLINE void clear_tail(double* column, Index count) {
   if (count % kLanes) store(column + count, Vec{});
+}
+
+LINREG_INLINE void fill_ones(double* column, Index count) {
+  for (Index r = 0; r < count; r += kLanes) store(column + r, splat(1));
+  clear_tail(column, count);
 }
 
 template <class Element>
@@ -186,10 +198,10 @@ inline Index pack_weights(const Table& table, Range rows, Panel panel) {
   double* weights = panel.data;
   if (table.weights) {
     pack_column(table, *table.weights, rows, 0.0, weights);
+    clear_tail(weights, count);
   } else {
-    for (Index r = 0; r < count; r += kLanes) store(weights + r, splat(1));
+    fill_ones(weights, count);
   }
-  clear_tail(weights, count);
   if (!rows_vary_in_weight(table)) return count;
   const Index checked = table.drop_missing ? width(table) : 0;
   Vec kept{};
@@ -210,73 +222,6 @@ inline Index pack_weights(const Table& table, Range rows, Panel panel) {
     kept = kept + select(Vec{} < weight, splat(1), Vec{});
   }
   return static_cast<Index>(sum_lanes(kept));
-}
-
-// Asks for the next block's cache lines a few at a time, so that memory keeps streaming while the
-// kernel computes on the current block.
-class Prefetcher {
- public:
-  // `calls` is how often the kernel will call step().
-  Prefetcher(const Table& table, Range rows, Index calls) : table_(table), rows_(rows) {
-    // A small table is likely to be in the cache already.
-    if (table.order || rows.begin >= rows.end || table.rows * width(table) < 32768) {
-      column_ = width(table) + 1;
-      return;
-    }
-    const Index size = table.columns->type == Type::float32 ? 4 : 8;
-    const Index bytes = (rows.end - rows.begin) * size * (width(table) + (table.weights ? 1 : 0));
-    lines_per_step_ = bytes / kLine / larger(calls, 1) + 2;
-  }
-
-  LINREG_INLINE void step() {
-    for (Index wanted = lines_per_step_; wanted > 0;) {
-      if (remaining_ == 0 && !next_span()) return;
-      const Index lines = smaller(wanted, remaining_);
-      for (Index i = 0; i < lines; ++i) prefetch(address_ + i * kLine);
-      address_ += lines * kLine;
-      remaining_ -= lines;
-      wanted -= lines;
-    }
-  }
-
- private:
-  static constexpr Index kLine = 64;
-
-  // A span covers one column and those interleaved with it. Sparse spans are not worth fetching.
-  bool next_span() {
-    for (; column_ <= width(table_); ++column_) {
-      const Column* column = column_ < width(table_) ? table_.columns + column_ : table_.weights;
-      if (!column || column->stride <= 0) continue;
-      const Index first = column_;
-      while (column_ + 1 < width(table_) &&
-             static_cast<size_t>(table_.columns[column_ + 1].data - column->data) <
-                 static_cast<size_t>(column->stride)) {
-        ++column_;
-      }
-      if (column->stride > 32 * (column_ + 1 - first)) continue;
-      address_ = column->data + rows_.begin * column->stride;
-      remaining_ = (rows_.end - rows_.begin) * column->stride / kLine;
-      ++column_;
-      return true;
-    }
-    return false;
-  }
-
-  const Table& table_;
-  Range rows_;
-  Index column_ = 0, remaining_ = 0, lines_per_step_ = 0;
-  const char* address_ = nullptr;
-};
-
-// Calls visit(block, prefetcher) for each block of `rows` that fits the panel.
-template <class Visit>
-LINREG_INLINE void for_each_block(const Table& table, Range rows, Panel panel, Index prefetch_calls,
-                                  const Visit& visit) {
-  for (Index begin = rows.begin; begin < rows.end; begin += panel.rows) {
-    const Index end = smaller(begin + panel.rows, rows.end);
-    Prefetcher prefetcher(table, {end, smaller(end + panel.rows, rows.end)}, prefetch_calls);
-    visit(Range{begin, end}, prefetcher);
-  }
 }
 
 }  // namespace LINREG_ISA

@@ -1,137 +1,106 @@
-// The double-double pass, and the scan that finds safe scales for it.
+// The double-double pass over a narrow table.
 #pragma once
 
-#include "kernels/gram.hpp"
+#include "kernels/centring.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
 
-inline bool scan(const Table& table, Range rows, Panel panel, Extent* extents) {
-  const Index columns = width(table) + 1;
-  const Vec rounder = splat(4503599627370496.0);  // adding 2^52 rounds to a whole number
-  Vec poison{};
-  for_each_block(table, rows, panel, columns, [&](Range block, Prefetcher& prefetcher) {
-    pack_values(table, block, nullptr, panel);
-    pack_weights(table, block, panel);
-    for (Index j = 0; j < columns; ++j) {
-      prefetcher.step();
-      Vec largest{}, fractional{}, own_poison{};
-      for (Index r = 0; r < block.end - block.begin; r += kLanes) {
-        const Vec value = load(column_of(panel, j) + r);
-        own_poison = own_poison + (value - value);
-        const Vec size = select(Vec{} < load(panel.data + r), magnitude(value), Vec{});
-        const Vec capped = select(size < rounder, size, rounder);
-        largest = maximum(largest, size);
-        fractional = fractional + magnitude(((capped + rounder) - rounder) - capped);
-      }
-      poison = poison + own_poison;
-      extents[j].fractional += sum_lanes(fractional);
-      for (Index i = 0; i < kLanes; ++i) {
-        extents[j].largest = maximum(extents[j].largest, largest[i]);
-      }
-    }
-  });
-  return sum_lanes(poison) == 0;
-}
+// A tile has a dot product for each lane, so that they can be added up side by side.
+constexpr Index kPreciseColumns = smaller(4, kLanes), kPreciseRows = kLanes / kPreciseColumns;
 
-struct PrecisePanel {
-  Panel hi, lo;
-
-  LINREG_INLINE Pair<Vec> at(Index j, Index r) const {
-    return {load(column_of(hi, j) + r), load(column_of(lo, j) + r)};
-  }
-  LINREG_INLINE void set(Index j, Index r, Pair<Vec> value) const {
-    store(column_of(hi, j) + r, value.hi);
-    store(column_of(lo, j) + r, value.lo);
-  }
-};
-
-// Turns packed column j into exact scaled differences, and `weighted` into those times the weights.
-inline void centre_exactly(PrecisePanel values, PrecisePanel weighted, const double* weights,
-                           Index j, Index count, double shift, double scale, ColumnFacts& facts) {
-  Vec squares{}, lows{};
-  for (Index r = 0; r < count; r += kLanes) {
-    const Vec weight = load(weights + r);
-    const Pair<Vec> given = values.at(j, r);
-    const Pair<Vec> difference = two_sum(given.hi * splat(scale), splat(-shift));
-    Pair<Vec> value = two_sum(difference.hi, multiply_add(given.lo, splat(scale), difference.lo));
-    value = {select(Vec{} < weight, value.hi, Vec{}), select(Vec{} < weight, value.lo, Vec{})};
-    values.set(j, r, value);
-    if (weighted.hi.data != values.hi.data) weighted.set(j, r, value * Pair<Vec>{weight, Vec{}});
-    squares = multiply_add(value.hi * weight, value.hi, squares);
-    lows = lows + magnitude(value.lo);
-  }
-  store(facts.norms, square_root(squares));
-  facts.has_lows = sum_lanes(lows) > 0;
-}
-
-// Adds the products of weighted column i with `used` columns from j on to out[0 .. used).
-template <Index kColumns, bool kLows>
-void multiply_precise_tile(PrecisePanel values, PrecisePanel weighted, Index i, Index j, Index used,
-                           Index count, const ColumnFacts* facts, Twofold* out) {
-  BoundedDot dots[kColumns];
-  const double *hi[kColumns], *lo[kColumns];
-  Vec bounds[kColumns];
+// Adds the products of the weighted columns in `rows` with those in `columns` to the sums. A tile
+// of squares has each of `columns` only with itself.
+template <bool kLows, bool kOwnSquares>
+void multiply_precise_tile(PrecisePanel values, PrecisePanel weighted, Range rows, Range columns,
+                           Index count, const ColumnFacts* facts, Grid<Twofold> sums) {
+  BoundedDot dots[kLanes];
+  Vec bounds[kLanes];
+  const auto column = [&](Index e) {
+    return smaller(columns.begin + (kOwnSquares ? e : e % kPreciseColumns), columns.end - 1);
+  };
+  const auto row = [&](Index e) {
+    return kOwnSquares ? column(e) : smaller(rows.begin + e / kPreciseColumns, rows.end - 1);
+  };
   LINREG_UNROLL
-  for (Index e = 0; e < kColumns; ++e) {
-    const Index column = j + smaller(e, used - 1);
-    hi[e] = column_of(values.hi, column);
-    lo[e] = column_of(values.lo, column);
-    bounds[e] = load(facts[i].norms) * load(facts[column].norms);
+  for (Index e = 0; e < kLanes; ++e) {
+    bounds[e] = load(facts[row(e)].norms) * load(facts[column(e)].norms);
     dots[e].start(bounds[e]);
   }
   for (Index r = 0; r < count; r += kLanes) {
-    const Pair<Vec> a = weighted.at(i, r);
     LINREG_UNROLL
-    for (Index e = 0; e < kColumns; ++e) {
+    for (Index e = 0; e < kLanes; ++e) {
+      const Pair<Vec> a = weighted.at(row(e), r), b = values.at(column(e), r);
       if constexpr (kLows) {
-        dots[e].add(a, {load(hi[e] + r), load(lo[e] + r)});
+        dots[e].add(a, b);
       } else {
-        dots[e].add(a.hi, load(hi[e] + r));
+        dots[e].add(a.hi, b.hi);
       }
     }
   }
-  add_dots<kColumns>(dots, bounds, used, out);
+  Twofold* places[kLanes];
+  LINREG_UNROLL
+  for (Index e = 0; e < kLanes; ++e) places[e] = sums.data + row(e) * sums.stride + column(e);
+  // Lanes that repeat a row or a column get the same result, and write it twice.
+  const Pair<Vec> before{from_lanes([&](Index e) { return places[e]->hi; }),
+                         from_lanes([&](Index e) { return places[e]->lo; })};
+  Twofold after[kLanes];
+  store_pairs(after, before + sum_dots<kLanes>(dots, bounds));
+  LINREG_UNROLL
+  for (Index e = 0; e < kLanes; ++e) *places[e] = after[e];
 }
 
 inline Index precise_gram(const Table& table, Range rows, const double* shift, const double* scale,
                           Panel panel, ColumnFacts* facts, Twofold* sums) {
   const Index columns = width(table) + 1, first_target = table.features + 1;
-  const PrecisePanel values{panel, columns_from(panel, columns)};
-  const PrecisePanel weighted = table.weights ? PrecisePanel{columns_from(panel, 2 * columns + 1),
-                                                             columns_from(panel, 3 * columns + 1)}
-                                              : values;
-  double* weights = column_of(panel, 2 * columns);
-  const Index tiles = first_target * divide_up(columns, 2 * kLanes);
+  Panel rest = panel;
+  const PrecisePanel values = take_precise_columns(rest, columns);
+  double* const weights = take_columns(rest, 1).data;
+  const PrecisePanel weighted = table.weights ? take_precise_columns(rest, columns) : values;
+  Twofold* const extents = sums + (first_target + 1) * columns;
+  const bool low_parts = has_low_parts(table);
+  const auto have_lows = [&](Range some) {
+    bool lows = table.weights;
+    for (Index j = some.begin; j < some.end; ++j) lows |= facts[j].has_lows;
+    return lows;
+  };
+  // A lone target's square is where the triangle would put it anyway.
+  const Index tiled = table.targets == 1 ? columns : first_target;
+  const Index steps = columns + tiled * (2 * columns - tiled) / (2 * kLanes);
   Index kept = 0;
-  for_each_block(table, rows, panel, tiles, [&](Range block, Prefetcher& prefetcher) {
+  for_each_block(table, rows, panel, steps, [&](Range block, Prefetcher& prefetcher) {
     const Index count = block.end - block.begin;
     pack_values(table, block, nullptr, values.hi);
-    pack_low_parts(table, block, values.lo);
-    kept += pack_weights(table, block, values.hi);
-    for (Index r = 0; r < count; r += kLanes) {
-      store(weights + r, load(panel.data + r) * splat(scale[0]));
-      values.set(0, r, {splat(1), Vec{}});
+    if (low_parts) pack_low_parts(table, block, values.lo);
+    const Index counted = pack_weights(table, block, values.hi);
+    kept += counted;
+    widen_extent(extents[0], scale_weights(values.hi.data, count, scale[0], weights));
+    fill_ones(values.hi.data, count);
+    for (Index j = 0; j < columns; ++j) {
+      prefetcher.step();
+      const Centring done =
+          centre_column(values, weighted, weights, j, count, j ? shift[j - 1] : 0, j ? scale[j] : 1,
+                        {table.weights || counted < count, j && low_parts});
+      store(facts[j].norms, square_root(done.squares));
+      facts[j].has_lows = !all_lanes(done.lows == Vec{});
+      if (j) widen_extent(extents[j], join_lanes(done.extents));
     }
-    centre_exactly(values, weighted, weights, 0, count, 0.0, 1.0, facts[0]);
-    for (Index j = 1; j < columns; ++j) {
-      centre_exactly(values, weighted, weights, j, count, shift[j - 1], scale[j], facts[j]);
-    }
-    for (Index j = 0; j < columns; j += kLanes) {
-      if (columns > kColumnsWorthChecking / 2) checkpoint();
-      const Index used = smaller(kLanes, columns - j);
-      bool lows = table.weights;
-      for (Index e = 0; e < used; ++e) lows |= facts[j + e].has_lows;
-      for (Index i = 0; i < smaller(j + used, first_target); ++i) {
+    for (Index i = 0; i < tiled; i += kPreciseRows) {
+      for (Index j = i; j < columns; j += kPreciseColumns) {
         prefetcher.step();
-        const auto tile = lows || facts[i].has_lows ? multiply_precise_tile<kLanes, true>
-                                                    : multiply_precise_tile<kLanes, false>;
-        tile(values, weighted, i, j, used, count, facts, sums + i * columns + j);
+        const Range left{i, smaller(i + kPreciseRows, tiled)},
+            right{j, smaller(j + kPreciseColumns, columns)};
+        const auto tile = have_lows(left) || have_lows(right) ? multiply_precise_tile<true, false>
+                                                              : multiply_precise_tile<false, false>;
+        tile(values, weighted, left, right, count, facts, {sums, columns});
       }
     }
-    for (Index j = first_target; j < columns; ++j) {
-      multiply_precise_tile<1, true>(values, weighted, j, j, 1, count, facts,
-                                     sums + first_target * columns + j);
+    for (Index j = tiled; j < columns; j += kLanes) {
+      const Range some{j, smaller(j + kLanes, columns)};
+      const auto tile =
+          have_lows(some) ? multiply_precise_tile<true, true> : multiply_precise_tile<false, true>;
+      tile(values, weighted, some, some, count, facts, {sums + first_target * columns, 0});
     }
   });
   return kept;

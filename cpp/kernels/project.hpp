@@ -1,13 +1,14 @@
 // Shifted rows times a matrix: predictions, and the whitened rows behind leverages.
 #pragma once
 
-#include "kernels/gram.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
 
 // As many as fill the registers, three vectors of rows each.
-constexpr Index kMostOutputs = kTileRows == 4 ? 8 : 4;
+constexpr Index kMostOutputs = kRegisters == 32 ? 8 : 4;
 
 // kOutputs results for kGroup vectors of rows, of which `count` rows are stored. Returns zeros
 // unless a result is not finite.
@@ -115,7 +116,7 @@ Index project_rows(const Table& table, Range rows, const double* shift, const do
     for (Index j = 0; j + kLanes < columns; j += kLanes) add(j, load(factors + j));
     add(last, last_factors);
     for (Index i = 0; i < 4; ++i) out[r + i] = 0;
-    add_four_sums(sums, 1.0, out + r);
+    add_four_sums(sums, out + r);
   }
   return end;
 }

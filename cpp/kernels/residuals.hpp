@@ -1,7 +1,10 @@
-// Residuals and their products with the columns, in double-double: for refinement and for the loss.
+// Residuals and their products with the columns, in double-double, one target at a time: for
+// refinement and for the loss.
 #pragma once
 
-#include "kernels/precise_gram.hpp"
+#include "kernels/centring.hpp"
+#include "kernels/lane_refinement.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
@@ -76,7 +79,73 @@ LINREG_INLINE void correlate(PrecisePanel data, PrecisePanel weighted, Index j, 
     LINREG_UNROLL
     for (Index g = 0; g < kGroup; ++g) add_term<kLow>(dots[g], data, j + g, r, residual);
   }
-  add_dots<kGroup>(dots, bounds, kGroup, sums);
+  add_lanes(sums, sum_dots<kGroup>(dots, bounds), kGroup);
+}
+
+// Packs the weights, and adds them to the last of the sums.
+LINREG_INLINE void add_weights(const Table& table, Range block, Panel panel, Twofold* all_sums) {
+  const auto kept = static_cast<double>(pack_weights(table, block, panel));
+  Vec weight{};
+  for (Index r = 0; table.weights && r < block.end - block.begin; r += kLanes) {
+    weight = weight + load(panel.data + r);
+  }
+  Twofold& total = all_sums[table.targets * (table.features + 2)];
+  total = total + twofold(table.weights ? sum_lanes(weight) : kept);
+}
+
+// All the sums of a target in one sweep, as is faster while they fit the registers. The slopes are
+// float64. Dense columns are read where they are.
+template <Index kFeatures, bool kExact>
+void residuals_in_one_sweep(const Table& table, Range rows, const Twofold* all_params,
+                            const double* anchors, Panel panel, Twofold* all_sums) {
+  const bool dense = is_dense(table, Type::float64);
+  const Index steps = table.targets * panel.rows / (4 * kLanes);
+  for_each_block(table, rows, panel, steps, [&](Range block, Prefetcher& prefetcher) {
+    const Index count = block.end - block.begin;
+    const bool in_place = dense && count % kLanes == 0;
+    if (!in_place) pack_values(table, block, nullptr, panel);
+    add_weights(table, block, panel, all_sums);
+    for (Index t = 0; t < table.targets; ++t) {
+      const Twofold* const params = all_params + t * (kFeatures + 1);
+      const double* columns[kFeatures + 1];
+      Vec coef[kFeatures];
+      for (Index j = 0; j <= kFeatures; ++j) {
+        const Index own = j < kFeatures ? j : j + t;
+        columns[j] = in_place
+                         ? reinterpret_cast<const double*>(table.columns[own].data) + block.begin
+                         : column_of(panel, 1 + own);
+        if (j < kFeatures) coef[j] = splat(params[1 + j].hi);
+      }
+      Pair<Vec> sums[kFeatures + 2] = {};
+      const Pair<Vec> intercept{splat(params->hi), splat(params->lo)};
+      for (Index r = 0; r < count; r += kLanes) {
+        if (r % (4 * kLanes) == 0) prefetcher.step();
+        const auto value = [&](Index j) { return load(columns[j] + r); };
+        const Pair<Vec> residual = residual_of(kFeatures, coef, intercept, value);
+        const Vec weight = load(panel.data + r);
+        if constexpr (kExact) {
+          add_residual(kFeatures, residual, value, weight,
+                       rows_vary_in_weight(table) || r + kLanes > count, sums);
+        } else {
+          const Vec rounded = residual.hi + residual.lo, weighted = rounded * weight;
+          sums[0].hi = multiply_add(weighted, rounded, sums[0].hi);
+          sums[1].hi = multiply_add(rounded, weight, sums[1].hi);
+          LINREG_UNROLL
+          for (Index j = 0; j < kFeatures; ++j) {
+            sums[2 + j].hi = multiply_add(weighted, value(j) - splat(anchors[j]), sums[2 + j].hi);
+          }
+        }
+      }
+      Twofold* const out = all_sums + t * (kFeatures + 2);
+      const auto total_of = [&](Index j) {
+        return kExact ? sum_lanes(sums[j]) : twofold(sum_lanes(sums[j].hi));
+      };
+      for (Index j = 0; j < kFeatures + 2; ++j) {
+        out[j] = out[j] + total_of(j);
+        if (!kExact && j >= 2) out[j] = out[j] + total_of(1) * twofold(anchors[j - 2]);
+      }
+    }
+  });
 }
 
 template <bool kLow>
@@ -92,11 +161,7 @@ void residuals_of(const Table& table, Range rows, const Twofold* all_params, boo
     prefetcher.step();
     pack_values(table, block, nullptr, data.hi);
     if (kLow) pack_low_parts(table, block, data.lo);
-    pack_weights(table, block, data.hi);
-    Vec weight{};
-    for (Index r = 0; r < count; r += kLanes) weight = weight + load(data.hi.data + r);
-    Twofold& total_weight = all_sums[table.targets * (terms + 1)];
-    total_weight = total_weight + twofold(sum_lanes(weight));
+    add_weights(table, block, data.hi, all_sums);
     for (Index t = 0; t < table.targets; ++t) {
       if (columns > kColumnsWorthChecking) checkpoint();
       const Twofold* params = all_params + t * terms;
@@ -129,7 +194,20 @@ void residuals_of(const Table& table, Range rows, const Twofold* all_params, boo
 }
 
 inline void residuals(const Table& table, Range rows, const Twofold* params, bool gradient,
-                      Panel panel, Twofold* sums) {
+                      const double* anchors, Panel panel, Twofold* sums) {
+  bool in_one_sweep = gradient && !has_low_parts(table);
+  for (Index t = 0; in_one_sweep && t < table.targets; ++t) {
+    for (Index j = 1; j <= table.features; ++j)
+      in_one_sweep &= params[t * (table.features + 1) + j].lo == 0;
+  }
+  if (in_one_sweep && table.features <= 4) {
+    return with_features<4>(table.features, [&](auto features) {
+      constexpr Index kFeatures = larger(decltype(features)::value, 1);
+      const auto sweep = anchors ? residuals_in_one_sweep<kFeatures, false>
+                                 : residuals_in_one_sweep<kFeatures, true>;
+      sweep(table, rows, params, anchors, panel, sums);
+    });
+  }
   (has_low_parts(table) ? residuals_of<true> : residuals_of<false>)(table, rows, params, gradient,
                                                                     panel, sums);
 }

@@ -33,6 +33,14 @@ LINREG_INLINE Index source_row(const Table& table, Index row) {
   return table.order ? table.order[row] : row;
 }
 
+// Some of the columns, as the features of a table of their own.
+LINREG_INLINE Table some_columns(Table table, Index first, Index count) {
+  table.columns += first;
+  table.features = count;
+  table.targets = 0;
+  return table;
+}
+
 inline bool has_low_parts(const Table& table) {
   for (Index j = 0; j < width(table); ++j) {
     if (table.columns[j].low) return true;
@@ -47,6 +55,24 @@ LINREG_INLINE auto with_type(Type type, const Visit& visit) {
   if (type == Type::float32) return visit(float{});
   if (type == Type::int64) return visit(int64_t{});
   return visit(int32_t{});
+}
+
+LINREG_INLINE Index size_of(Type type) {
+  return with_type(type, [](auto element) { return Index{sizeof element}; });
+}
+
+// Calls visit with the number of features as a constant, so that loops unroll, or 0 for many.
+template <Index kValue>
+struct Constant {
+  static constexpr Index value = kValue;
+};
+
+template <Index kMost = 6, class Visit>
+LINREG_INLINE auto with_features(Index features, const Visit& visit) {
+  if constexpr (kMost > 0) {
+    if (features != kMost) return with_features<kMost - 1>(features, visit);
+  }
+  return visit(Constant<kMost>{});
 }
 
 template <class Element>
@@ -70,6 +96,16 @@ LINREG_INLINE double value_at(const Column& column, Index row) {
 
 LINREG_INLINE double low_at(const Column& column, Index row) {
   return column.low ? load<double>(column.low + row * column.stride) : 0.0;
+}
+
+// Whether all columns can be read as vectors of this type, and all rows count alike.
+inline bool is_dense(const Table& table, Type type) {
+  bool dense = !table.order && !table.weights && !table.drop_missing;
+  for (Index j = 0; dense && j < width(table); ++j) {
+    const Column& column = table.columns[j];
+    dense = column.type == type && column.stride == size_of(type) && !column.low;
+  }
+  return dense;
 }
 
 // The weight of a source row: 0 if it is dropped, NaN if it holds a value that must be refused.

@@ -1,7 +1,7 @@
 // Double-double arithmetic: a number held as an unevaluated sum hi + lo, good for 32 digits.
 #pragma once
 
-#include "kernels/vector.hpp"
+#include "kernels/shuffles.hpp"
 
 namespace linreg {
 
@@ -112,27 +112,54 @@ struct BoundedDot {
   LINREG_INLINE Pair<Vec> finish(Vec bound) const { return two_sum(sum - bias(bound), error); }
 };
 
-// out[e] += dots[e], summed over its lanes, for e < used <= kCount <= kLanes.
+LINREG_INLINE Pair<Vec> load_pairs(const Twofold* numbers) {
+  Pair<Vec> parts{load(numbers), load(numbers + kLanes / 2)};
+  unzip(parts.hi, parts.lo);
+  return parts;
+}
+
+LINREG_INLINE void store_pairs(Twofold* numbers, Pair<Vec> parts) {
+  zip(parts.hi, parts.lo);
+  store(&numbers->hi, parts.hi);
+  store(&numbers[kLanes / 2].hi, parts.lo);
+}
+
+LINREG_INLINE void add_lanes(Twofold* out, Pair<Vec> terms, Index count) {
+  if (count >= kLanes) return store_pairs(out, load_pairs(out) + terms);
+  for (Index i = 0; i < count; ++i) out[i] = out[i] + Twofold{terms.hi[i], terms.lo[i]};
+}
+
+// Lane e is the sum over the lanes of dots[e], for e < kCount <= kLanes.
 template <Index kCount>
-LINREG_INLINE void add_dots(const BoundedDot* dots, const Vec* bounds, Index used, Twofold* out) {
-  Pair<Vec> parts[kCount];
+LINREG_INLINE Pair<Vec> sum_dots(const BoundedDot* dots, const Vec* bounds) {
+  Vec hi[kLanes], lo[kLanes];
   LINREG_UNROLL
-  for (Index e = 0; e < kCount; ++e) parts[e] = dots[e].finish(bounds[e]);
-  // Transposed, the lanes of all the dots add up at once.
-  const auto lane = [&](Index l) {
-    return Pair<Vec>{from_lanes([&](Index e) { return parts[e % kCount].hi[l]; }),
-                     from_lanes([&](Index e) { return parts[e % kCount].lo[l]; })};
-  };
-  Pair<Vec> total = lane(0);
+  for (Index e = 0; e < kLanes; ++e) {
+    const Pair<Vec> part = dots[e % kCount].finish(bounds[e % kCount]);
+    hi[e] = part.hi;
+    lo[e] = part.lo;
+  }
+  transpose(hi);
+  transpose(lo);
   LINREG_UNROLL
-  for (Index l = 1; l < kLanes; ++l) total = total + lane(l);
-  for (Index e = 0; e < used; ++e) out[e] = out[e] + Twofold{total.hi[e], total.lo[e]};
+  for (Index half = kLanes / 2; half > 0; half /= 2) {
+    LINREG_UNROLL
+    for (Index l = 0; l < half; ++l) {
+      const Pair<Vec> sum = two_sum(hi[l], hi[l + half]);
+      hi[l] = sum.hi;
+      lo[l] = sum.lo + (lo[l] + lo[l + half]);
+    }
+  }
+  return {hi[0], lo[0]};
 }
 
 LINREG_INLINE Twofold sum_lanes(Pair<Vec> a) {
-  Twofold sum{a.hi[0], a.lo[0]};
-  for (Index i = 1; i < kLanes; ++i) sum = sum + Twofold{a.hi[i], a.lo[i]};
-  return sum;
+  Twofold sum{a.hi[0], sum_lanes(a.lo)};
+  for (Index i = 1; i < kLanes; ++i) {
+    const Twofold next = two_sum(sum.hi, a.hi[i]);
+    sum = {next.hi, sum.lo + next.lo};
+  }
+  return two_sum(sum.hi, sum.lo);
 }
 
 }  // namespace LINREG_ISA

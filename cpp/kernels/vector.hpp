@@ -35,9 +35,11 @@
 
 #ifdef __GNUC__
 #define LINREG_INLINE inline __attribute__((always_inline))
+#define LINREG_OUTLINE __attribute__((noinline))
 #define LINREG_UNROLL _Pragma("GCC unroll 8")
 #else
 #define LINREG_INLINE __forceinline
+#define LINREG_OUTLINE __declspec(noinline)
 #define LINREG_UNROLL
 #endif
 
@@ -45,6 +47,12 @@ namespace linreg {
 inline namespace LINREG_ISA {
 
 constexpr Index kLanes = LINREG_LANES;
+
+#if LINREG_LANES == 8 || defined(__aarch64__)
+constexpr Index kRegisters = 32;
+#else
+constexpr Index kRegisters = 16;
+#endif
 
 #if defined(__FMA__) || defined(__aarch64__)
 constexpr bool kFused = true;
@@ -196,8 +204,12 @@ LINREG_INLINE bool all_lanes(Mask mask) {
 #endif
 }
 
-// out[i] += sign * sum_lanes(sums[i]) for four vectors at once.
-LINREG_INLINE void add_four_sums(const Vec* sums, double sign, double* out) {
+LINREG_INLINE bool any_lane(Mask mask) {
+  return !all_lanes(select(mask, splat(1), Vec{}) == Vec{});
+}
+
+// out[i] += sum_lanes(sums[i]) for four vectors at once.
+LINREG_INLINE void add_four_sums(const Vec* sums, double* out) {
 #if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES >= 4
   __m256d quad[4];
   LINREG_UNROLL
@@ -211,10 +223,16 @@ LINREG_INLINE void add_four_sums(const Vec* sums, double sign, double* out) {
   const __m256d ab = _mm256_unpacklo_pd(quad[0], quad[1]) + _mm256_unpackhi_pd(quad[0], quad[1]);
   const __m256d cd = _mm256_unpacklo_pd(quad[2], quad[3]) + _mm256_unpackhi_pd(quad[2], quad[3]);
   const __m256d all = _mm256_blend_pd(ab, cd, 0xc) + _mm256_permute2f128_pd(ab, cd, 0x21);
-  _mm256_storeu_pd(out, _mm256_fmadd_pd(_mm256_set1_pd(sign), all, _mm256_loadu_pd(out)));
+  _mm256_storeu_pd(out, all + _mm256_loadu_pd(out));
 #else
-  for (Index i = 0; i < 4; ++i) out[i] += sign * sum_lanes(sums[i]);
+  for (Index i = 0; i < 4; ++i) out[i] += sum_lanes(sums[i]);
 #endif
+}
+
+// out[i] += terms[i], for as many lanes as `count` allows.
+LINREG_INLINE void add_lanes(double* out, Vec terms, Index count) {
+  if (count >= kLanes) return store(out, load(out) + terms);
+  for (Index i = 0; i < count % kLanes; ++i) out[i] += terms[i];
 }
 
 // Kahan summation: `carry` holds what earlier additions to `sum` rounded away.

@@ -1,30 +1,52 @@
 #pragma once
 
+#include "kernels/kernels.hpp"
 #include "runtime/buffer.hpp"
 
 namespace linreg {
 
-// The float64 factorisation A = R'R, of a matrix with right-hand sides B in the columns after it.
+// Estimates of the size of a matrix's inverse.
+struct InverseNorms {
+  double frobenius, largest;
+};
+
+// The stride that Cholesky needs of `count` right-hand sides, which are stored row by row.
+inline Index sides_stride(Index count) { return count == 1 ? 1 : round_up(count, kMostLanes); }
+
+// How many of them are worth a thread's task.
+inline Index sides_per_task(Index size) { return size > 32 ? 48 : 384; }
+
+// The float64 factorisation A = R'R.
 class Cholesky {
  public:
-  Cholesky(Index size, Index right_sides)
-      : size_(size), stride_(size + right_sides), entries_(size * stride_), inverse_pivots_(size) {}
+  explicit Cholesky(Index size);
 
-  // Before factor(), the upper triangle of [A, B]. After it, that of [R, inverse(R') B].
+  // Before factor(), the upper triangle of A. After it, that of R.
   double* row(Index i) { return entries_.data() + i * stride_; }
   const double* row(Index i) const { return entries_.data() + i * stride_; }
 
-  // False if A is not positive definite.
-  bool factor();
+  // False if A is not positive definite. Given `least_pivots`, it instead passes over each column
+  // of whose square no more than that is left, and leaves it a row of zeros.
+  bool factor(const double* least_pivots = nullptr);
 
-  // Overwrites `count` columns, stored row by row, with inverse(R) or inverse(A) times them.
-  void substitute_back(double* columns, Index count) const;
-  void solve(double* vector) const;
+  // Overwrites `count` right-hand sides with inverse(R'), inverse(R) or inverse(A) times them.
+  void substitute_forward(double* sides, Index count) const;
+  void substitute_back(double* sides, Index count) const;
+  void solve(double* sides, Index count) const {
+    substitute_forward(sides, count);
+    substitute_back(sides, count);
+  }
 
-  // Estimates the Frobenius norm of inverse(A), with A's rows and columns divided by `norms`.
-  double inverse_norm(const double* norms) const;
+  // With A's rows and columns divided by `norms`. A rough bound is returned if it is below
+  // `enough`.
+  InverseNorms inverse_norms(const double* norms, double enough) const;
 
  private:
+  struct Growth {
+    double first, second;
+  };
+
+  Growth probe(const double* norms, Index count) const;
   void update_trailing_rows(Index first, Index last);
 
   Index size_, stride_;

@@ -16,13 +16,13 @@ bool holds_constant(Index p, const Covariance& covariance, const Mean& mean) {
   }
   // On many columns, the blocked factorisation is much faster at showing that none is constant.
   if (p > 32) {
-    Cholesky factor(p, 0);
+    Cholesky factor(p);
     Buffer<double> norms(p);
     for (Index i = 0; i < p; ++i) {
       norms[i] = std::sqrt(covariance(i, i));
       for (Index j = i; j < p; ++j) factor.row(i)[j] = covariance(i, j);
     }
-    if (factor.factor() && factor.inverse_norm(norms.data()) < 1e10) return false;
+    if (factor.factor() && factor.inverse_norms(norms.data(), 1e10).frobenius < 1e10) return false;
   }
   Buffer<double, 512> rows(p * (p + 3));
   for (Index i = 0; i < p; ++i) {

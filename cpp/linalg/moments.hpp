@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.hpp"
+#include "linalg/targets.hpp"
 #include "runtime/buffer.hpp"
 
 namespace linreg {
@@ -10,13 +11,24 @@ namespace linreg {
 // much to cancellation, and the pass is repeated about the mean.
 constexpr double kMostCancellation = 32;
 
+class Summary;
+
 // Columns are numbered as in the table: features, then targets.
 class Moments {
  public:
+  // Many targets are left for add_targets, because X may show that float64 would not do for them.
   Moments(const Table& table, bool intercept);
+  // Those of a summary without scales, rounded.
+  Moments(const Summary& summary, bool intercept);
+  // The same sums, with the columns in another order. `features` of the other's features come
+  // first, and the rest count as targets.
+  Moments(const Moments& other, const Index* order, Index features);
+
+  bool has_targets() const { return summed_ == stride_; }
+  void add_targets(const Table& table);
 
   // False if a sum overflowed, underflowed or met a value to refuse.
-  bool sound() const;
+  bool sound() const { return sound_; }
 
   Index rows() const { return rows_; }
   double weight() const { return sums_[0]; }
@@ -37,17 +49,32 @@ class Moments {
   double square(Index j) const { return centred_square(j) + to_origin(j, j); }
   double product(Index i, Index j) const { return centred_product(i, j) + to_origin(i, j); }
 
+  // product(i, ·) for some targets.
+  void write_products(Index i, Targets targets, double* __restrict out) const {
+    const double *const sums = &sums_[(i + 1) * stride_ + features_ + 1], total = sums_[i + 1];
+    const double* const offsets = &offsets_[features_];
+    for (Index t = 0; t < targets.count; ++t)
+      out[t] = sums[targets[t]] - total * offsets[targets[t]];
+    for (Index t = 0; !intercept_ && t < targets.count; ++t)
+      out[t] += to_origin(i, features_ + targets[t]);
+  }
+
   // The size of the terms that went into square(j). Rounding errors are proportional to it.
   double raw_square(Index j) const { return shifted_square(j) + to_origin(j, j); }
 
  private:
+  Moments(bool intercept, Index features, Index stride);
+  void sum_columns(const Table& table, Index end);
+  bool are_constant(const Table& table, Range columns) const;
+
   double shifted_square(Index j) const {
     return sums_[(smaller(j, features_) + 1) * stride_ + j + 1];
   }
   double to_origin(Index i, Index j) const { return intercept_ ? 0 : weight() * mean(i) * mean(j); }
 
-  bool intercept_;
+  bool intercept_, sound_ = true;
   Index features_, stride_, rows_ = 0;
+  Index summed_ = 0;  // of the columns [1, X, y]
   Buffer<double> shifts_, offsets_;
   Buffer<double, 512> sums_;
 };

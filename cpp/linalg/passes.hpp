@@ -1,27 +1,28 @@
-// Passes over the data: cut the rows into chunks, run a kernel on each, add the results in order.
-// The cuts depend on the table's shape alone, so every thread count gives the same bits.
+// The passes that sum products of columns, and the one that projects rows.
 #pragma once
 
 #include "kernels/kernels.hpp"
 
 namespace linreg {
 
-// The arguments and the layout of the sums are those of the kernels with the same names.
-// `sums` and `extents` are overwritten.
-Index gram_pass(const Table& table, const double* shift, double* sums);
-Index precise_gram_pass(const Table& table, const double* shift, const double* scale,
+// Whether the passes take this table in strips. Only then can gram_pass take part of its columns.
+bool is_wide(const Table& table);
+
+// The last digit or two of double-double matter only past a condition number of about 1e8, and they
+// double the time of a pass.
+enum class Digits { most, all };
+
+// The arguments and the layout of the sums are those of the kernels with the same names. The sums
+// of the given columns, or of all, are overwritten.
+Index gram_pass(const Table& table, const double* shift, Range columns, double* sums);
+Index precise_gram_pass(const Table& table, const double* shift, const double* scale, Digits digits,
                         Twofold* sums);
-bool scan_pass(const Table& table, Extent* extents);
-inline Index residual_sums_size(const Table& table) {
-  return table.targets * (table.features + 2) + 1;
-}
-void residual_pass(const Table& table, const Twofold* params, bool gradient, Twofold* sums);
 bool project_pass(const Table& table, const double* shift, const double* matrix,
                   const double* offsets, Index count, double* out);
 
 // A value near the middle of each column, from a few rows that count. It is one of the column's
-// own values, so a constant column shifts to exact zeros. With `prefer_zero`, it is 0 where that
-// is about as near, because subtracting 0 leaves no low parts to multiply.
-void sample_shift(const Table& table, bool prefer_zero, double* shift);
+// own values, so a constant column shifts to exact zeros. But it is 0 where that lies within about
+// `reach` standard deviations, because subtracting 0 leaves no low parts to multiply.
+void sample_shift(const Table& table, double reach, double* shift);
 
 }  // namespace linreg

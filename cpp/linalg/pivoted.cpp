@@ -2,30 +2,21 @@
 
 #include <algorithm>
 
-#include "runtime/pool.hpp"
+#include "linalg/chunks.hpp"
 
 namespace linreg {
-namespace {
 
-// A remainder below this share of a column's centred norm counts as dependent.
-constexpr double kRankTolerance = 1e-12;
-// The root of double-double's rounding error: the least remainder that the factorisation can see.
-constexpr double kResolution = 2e-15;
-
-}  // namespace
-
-PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha,
-                             double most_rounding)
+PivotedFactor::PivotedFactor(const Summary& summary, double alpha, double most_rounding)
     : summary_(summary),
       size_(summary.features),
-      first_target_(summary.features + targets.begin),
-      stride_(size_ + targets.end - targets.begin),
       columns_(size_),
-      unit_(size_ * stride_),
+      unit_(size_ * size_),
       pivots_(size_),
-      remainders_(stride_),
+      inverse_pivots_(size_),
+      remainders_(size_),
       work_(size_),
-      multiples_(size_) {
+      multiples_(size_ * size_),
+      column_(size_) {
   for (Index j = 0; j < size_; ++j) {
     const double square = summary.square(j).hi;
     const int alpha_exponent = -summary.weight_exponent - 2 * summary.exponent[j];
@@ -48,17 +39,11 @@ PivotedFactor::PivotedFactor(const Summary& summary, Range targets, double alpha
     }
     columns_[j] = {j, exponent, penalty, noise, threshold, 0};
   }
-  for (Index j = size_; j < stride_; ++j)
-    remainders_[j] = summary.square(first_target_ + j - size_);
   for (Index candidates = size_; next_pivot(candidates);) eliminate();
 }
 
 Twofold PivotedFactor::entry(Index feature_position, Index position) const {
-  const Feature& a = columns_[feature_position];
-  if (position >= size_) {
-    return times_power(summary_.products(a.feature)[first_target_ + position - size_], -a.exponent);
-  }
-  const Feature& b = columns_[position];
+  const Feature &a = columns_[feature_position], &b = columns_[position];
   return times_power(summary_.products(smaller(a.feature, b.feature))[larger(a.feature, b.feature)],
                      -a.exponent - b.exponent);
 }
@@ -66,7 +51,23 @@ Twofold PivotedFactor::entry(Index feature_position, Index position) const {
 void PivotedFactor::swap_positions(Index a, Index b) {
   std::swap(columns_[a], columns_[b]);
   std::swap(remainders_[a], remainders_[b]);
-  for (Index i = 0; i < rank_; ++i) std::swap(unit_[i * stride_ + a], unit_[i * stride_ + b]);
+  for (Index i = 0; i < rank_; ++i) std::swap(unit_[i * size_ + a], unit_[i * size_ + b]);
+}
+
+// Fills the next row of multiples_ for a candidate. Its remainder is the column minus those
+// multiples of the pivots, so it inherits their noise too, and the sum is returned.
+double PivotedFactor::find_multiples(Index position) {
+  double* const own = &multiples_[rank_ * size_];
+  std::fill_n(own, size_, 0.0);
+  for (Index l = 0; l < rank_; ++l) column_[l] = unit_row(l)[position].hi;
+  parallel_ranges(rank_, 256, [&](Range some) {
+    kernels().subtract_rows(own + some.begin, some.end - some.begin, &column_[some.begin],
+                            &multiples_[some.begin * (size_ + 1)], size_, rank_ - some.begin);
+  });
+  own[rank_] = -1;
+  double noise = columns_[position].noise;
+  for (Index i = 0; i < rank_; ++i) noise += std::fabs(own[i]) * columns_[i].noise;
+  return noise;
 }
 
 // Brings to position rank_ the column that stands furthest above its noise, so that neither units
@@ -87,14 +88,7 @@ bool PivotedFactor::next_pivot(Index& candidates) {
     for (Index j = rank_ + 1; j < candidates; ++j) {
       if (clearance(j) > clearance(best)) best = j;
     }
-    // The remainder is the column minus multiples of the pivots, so it inherits their noise too.
-    double noise = columns_[best].noise;
-    for (Index i = rank_ - 1; i >= 0; --i) {
-      double multiple = unit_row(i)[best].hi;
-      for (Index l = i + 1; l < rank_; ++l) multiple -= unit_row(i)[l].hi * multiples_[l];
-      multiples_[i] = multiple;
-      noise += std::fabs(multiple) * columns_[i].noise;
-    }
+    const double noise = find_multiples(best);
     if (remainders_[best].hi > noise * noise) {
       swap_positions(best, rank_);
       return true;
@@ -106,17 +100,16 @@ bool PivotedFactor::next_pivot(Index& candidates) {
 }
 
 void PivotedFactor::eliminate() {
-  const Index r = rank_++;
+  const Index r = rank_++, first = r + 1;
+  Twofold* const row = unit_.data() + r * size_;
   pivots_[r] = remainders_[r];
-  for (Index i = 0; i < r; ++i) work_[i] = unit_row(i)[r] * pivots_[i];
-  const Twofold inverse = twofold(1) / pivots_[r];
-  Twofold* row = unit_.data() + r * stride_;
-  const Index piece = larger(64, 65536 / (r + 1));
-  parallel_for(divide_up(stride_ - r - 1, piece), [&](Index task) {
-    const Index begin = r + 1 + task * piece, end = smaller(begin + piece, stride_);
+  const Twofold inverse = inverse_pivots_[r] = twofold(1) / pivots_[r];
+  for (Index i = 0; i < r; ++i) work_[i] = (row[i] = unit_row(i)[r]) * pivots_[i];
+  parallel_ranges(size_ - first, round_up(divide_up(16384, first), 32), [&](Range some) {
+    const Index begin = first + some.begin, end = first + some.end;
     for (Index j = begin; j < end; ++j) row[j] = entry(r, j);
     kernels().subtract_precise_rows(row + begin, end - begin, work_.data(), unit_.data() + begin,
-                                    stride_, r);
+                                    size_, r);
     for (Index j = begin; j < end; ++j) {
       const Twofold product = row[j];
       row[j] = product * inverse;
@@ -125,11 +118,21 @@ void PivotedFactor::eliminate() {
   });
 }
 
-void PivotedFactor::substitute_back(Twofold* vector, Index count) const {
-  if (count > 100) checkpoint();
-  for (Index i = count - 2; i >= 0; --i) {
-    kernels().subtract_precise_rows(vector + i, 1, unit_row(i) + i + 1, vector + i + 1, 1,
-                                    count - i - 1);
+// These two overwrite `count` right-hand sides, stored row by row, with inverse(U') and inverse(U)
+// times them.
+void PivotedFactor::substitute_forward(Twofold* sides, Index count) const {
+  if (rank_ > 100) checkpoint();
+  for (Index i = 1; i < rank_; ++i) {
+    kernels().subtract_precise_rows(sides + i * count, count, unit_row(i), sides, count, i);
+  }
+}
+
+void PivotedFactor::substitute_back(Twofold* sides, Index count, Index depth) const {
+  if (depth > 100) checkpoint();
+  for (Index i = depth - 2; i >= 0; --i) {
+    Twofold* const current = sides + i * count;
+    kernels().subtract_precise_rows(current, count, unit_row(i) + i + 1, current + count, count,
+                                    depth - i - 1);
   }
 }
 
@@ -145,10 +148,9 @@ double PivotedFactor::noise(Index position, const Twofold* multiples) const {
 }
 
 void PivotedFactor::regress(Index position, Twofold* out) const {
-  const Index depth = position < size_ ? columns_[position].depth : rank_;
+  const Index depth = columns_[position].depth;
   for (Index i = 0; i < rank_; ++i) out[i] = i < depth ? unit_row(i)[position] : Twofold{};
-  substitute_back(out, depth);
-  if (position >= size_) return;
+  substitute_back(out, 1, depth);
   const auto term = [&](Index i) { return std::fabs(out[i].hi); };
   const double least = std::max(noise(position, out), threshold(position));
   for (Index i = 0; i < depth; ++i) {
@@ -156,13 +158,30 @@ void PivotedFactor::regress(Index position, Twofold* out) const {
   }
 }
 
-void PivotedFactor::solve(Twofold* vector) const {
+void PivotedFactor::regress(Targets targets, Twofold* slopes, Twofold* remainders) const {
+  const Index count = targets.count;
+  for (Index t = 0; t < count; ++t) remainders[t] = summary_.square(size_ + targets[t]);
   for (Index i = 0; i < rank_; ++i) {
-    kernels().subtract_precise_rows(vector + i + 1, rank_ - i - 1, vector + i, unit_row(i) + i + 1,
-                                    0, 1);
-    vector[i] = vector[i] / pivots_[i];
+    const Twofold* const products = summary_.products(feature_at(i)) + size_;
+    for (Index t = 0; t < count; ++t) {
+      slopes[i * count + t] = times_power(products[targets[t]], -exponent(i));
+    }
   }
-  substitute_back(vector, rank_);
+  substitute_forward(slopes, count);
+  for (Index i = 0; i < rank_; ++i) {
+    for (Index t = 0; t < count; ++t) {
+      const Twofold product = slopes[i * count + t];
+      slopes[i * count + t] = product * inverse_pivots_[i];
+      remainders[t] = remainders[t] - product * slopes[i * count + t];
+    }
+  }
+  substitute_back(slopes, count, rank_);
+}
+
+void PivotedFactor::solve(Twofold* vector) const {
+  substitute_forward(vector, 1);
+  for (Index i = 0; i < rank_; ++i) vector[i] = vector[i] * inverse_pivots_[i];
+  substitute_back(vector, 1, rank_);
 }
 
 }  // namespace linreg

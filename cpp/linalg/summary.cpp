@@ -1,8 +1,9 @@
 #include "linalg/summary.hpp"
 
 #include <algorithm>
+#include <atomic>
 
-#include "linalg/passes.hpp"
+#include "linalg/chunks.hpp"
 
 namespace linreg {
 namespace {
@@ -23,6 +24,11 @@ double precision_of(const Column& column, bool whole, double largest) {
 }
 
 }  // namespace
+
+double precision_of(const Column& column, double value) {
+  const double size = std::fabs(value);
+  return precision_of(column, size >= 0x1p52 || (size + 0x1p52) - 0x1p52 == size, size);
+}
 
 Summary::Summary(Index p, Index k)
     : features(p),
@@ -73,7 +79,7 @@ void Summary::assign_row(const Table& table, Index row, double row_weight) {
     const Column& column = table.columns[j];
     const double value = value_at(column, row), size = std::fabs(value);
     exponent[j] = exponent_for(size);
-    precision[j] = precision_of(column, size >= 0x1p52 || (size + 0x1p52) - 0x1p52 == size, size);
+    precision[j] = precision_of(column, value);
     anchor[j] = times_power(value, -exponent[j]);
     offset[j] = twofold(times_power(low_at(column, row), -exponent[j]));
   }
@@ -102,49 +108,73 @@ bool Summary::centre(const Twofold* sums) {
   const Index stride = width + 1;
   const Twofold* totals = sums + 1;
   weight = sums[0];
-  for (Index j = 0; j < width; ++j) offset[j] = totals[j] / weight;
-  for (Index i = 0; i < features; ++i) {
-    std::copy_n(sums + (i + 1) * stride + i + 1, width - i, products(i) + i);
-    kernels().subtract_precise_rows(products(i) + i, width - i, totals + i, &offset[i], 0, 1);
-  }
-  bool close = true;
-  for (Index j = 0; j < width; ++j) {
-    const Twofold raw = sums[(smaller(j, features) + 1) * stride + j + 1];
-    square(j) = raw - totals[j] * offset[j];
-    close &= raw.hi <= kMostCancellation * square(j).hi;
-    if (square(j).hi > 1e-29 * raw.hi) continue;
-    // Nothing but rounding is left: a constant that no float64 anchor equals.
-    square(j) = {};
-    for (Index i = 0; i < smaller(j, features); ++i) products(i)[j] = {};
-    if (j < features) std::fill(products(j) + j, products(j) + width, Twofold{});
-  }
+  Buffer<unsigned char> constant(width);
+  std::atomic<bool> close{true};
+  parallel_ranges(width, 2048, [&](Range some) {
+    for (Index j = some.begin; j < some.end; ++j) {
+      const Twofold raw = sums[(smaller(j, features) + 1) * stride + j + 1];
+      offset[j] = totals[j] / weight;
+      square(j) = raw - totals[j] * offset[j];
+      if (!(raw.hi <= kMostCancellation * square(j).hi)) close = false;
+      // Nothing but rounding is left: a constant, which no float64 anchor need equal.
+      constant[j] = !(square(j).hi > 1e-29 * raw.hi);
+      if (constant[j]) square(j) = {};
+    }
+  });
+  parallel_ranges(features, divide_up(16384, width), [&](Range some) {
+    for (Index i = some.begin; i < some.end; ++i) {
+      Twofold* const row = products(i);
+      std::copy(totals + (i + 1) * stride + i + 1, totals + (i + 1) * stride + width, row + i + 1);
+      kernels().subtract_precise_rows(row + i + 1, width - i - 1, totals + i, offset.data() + i + 1,
+                                      0, 1);
+      for (Index j = i + 1; j < width; ++j) {
+        if (constant[i] || constant[j]) row[j] = {};
+      }
+    }
+  });
   return close;
 }
 
-bool Summary::assign_precisely(const Table& table) {
-  Buffer<Extent> extents(width + 1);
-  if (!scan_pass(table, extents.data())) return false;
-  clear();
-  if (extents[0].largest == 0) return true;
-
-  Buffer<double> scale(width + 1);
-  weight_exponent = exponent_for(extents[0].largest);
+// Takes the exponents and precisions from the extents of a pass, and scales the anchors to them.
+// Returns whether that pass, which had no scales, must be repeated.
+bool Summary::choose_scales(const Table& table, const Twofold* extents, double* scale) {
+  weight_exponent = exponent_for(extents[0].hi);
   scale[0] = times_power(1.0, -weight_exponent);
-  // Over many rows, rounding errors average out by more than a rougher shift costs.
-  sample_shift(table, table.rows > 8192, anchor.data());
+  bool changed = weight_exponent != 0;
   for (Index j = 0; j < width; ++j) {
-    const Extent extent = extents[j + 1];
-    exponent[j] = exponent_for(extent.largest);
-    precision[j] = precision_of(table.columns[j], extent.fractional == 0, extent.largest);
+    const auto [largest, fractional] = extents[j + 1];
+    exponent[j] = exponent_for(largest);
+    precision[j] = precision_of(table.columns[j], fractional == 0, largest);
     scale[j + 1] = times_power(1.0, -exponent[j]);
     anchor[j] *= scale[j + 1];
+    changed |= exponent[j] != 0 && largest != 0;
   }
-  Buffer<Twofold, 256> sums((features + 2) * (width + 1));
-  for (int attempt = 0;; ++attempt) {
-    rows = precise_gram_pass(table, anchor.data(), scale.data(), sums.data());
-    if (centre(sums.data()) || attempt == 1) return true;
-    for (Index j = 0; j < width; ++j) anchor[j] = mean(j).hi;
+  return changed;
+}
+
+bool Summary::assign_precisely(const Table& table, Digits digits) {
+  clear();
+  sample_shift(table, digits == Digits::most ? 3 : 0.5, anchor.data());
+  Buffer<double> scale(width + 1, 1.0);
+  Buffer<Twofold, 256> sums((features + 3) * (width + 1));
+  const auto pass = [&] {
+    rows = precise_gram_pass(table, anchor.data(), scale.data(), digits, sums.data());
+  };
+  pass();
+  const Twofold* const extents = &sums[(features + 2) * (width + 1)];
+  if (std::any_of(extents, extents + width + 1, [](Twofold own) { return std::isnan(own.lo); })) {
+    return false;
   }
+  if (rows == 0) {
+    clear();
+    return true;
+  }
+  if (choose_scales(table, extents, scale.data())) pass();
+  if (centre(sums.data())) return true;
+  for (Index j = 0; j < width; ++j) anchor[j] = mean(j).hi;
+  pass();
+  centre(sums.data());
+  return true;
 }
 
 bool Summary::has_exponents_of(const Summary& other) const {

@@ -5,6 +5,7 @@
 
 #include "kernels/kernels.hpp"
 #include "linalg/moments.hpp"
+#include "linalg/passes.hpp"
 
 namespace linreg {
 
@@ -19,6 +20,9 @@ inline double times_power(double value, int exponent) {
 inline Twofold times_power(Twofold value, int exponent) {
   return {times_power(value.hi, exponent), times_power(value.lo, exponent)};
 }
+
+// The precision of a column of values like this one: that of its type, or 0 for a whole number.
+double precision_of(const Column& column, double value);
 
 // Bounds on the error of the products, relative to the norms of their two columns.
 constexpr double kFloat64Error = 5e-15, kDoubleDoubleError = 1e-31;
@@ -64,7 +68,7 @@ class Summary {
   void assign_row(const Table& table, Index row, double row_weight);
 
   // Summarises the table in double-double. False on a value to refuse.
-  bool assign_precisely(const Table& table);
+  bool assign_precisely(const Table& table, Digits digits = Digits::most);
 
   // Adds the rows of another summary.
   void merge(const Summary& other);
@@ -76,6 +80,7 @@ class Summary {
   void add_outer_product(Twofold factor, const Twofold* vector);
   bool has_exponents_of(const Summary& other) const;
   void raise_exponents(const Summary& other);
+  bool choose_scales(const Table& table, const Twofold* extents, double* scale);
   bool centre(const Twofold* sums);
 };
 

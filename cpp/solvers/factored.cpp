@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "runtime/interrupt.hpp"
+#include "linalg/chunks.hpp"
 
 namespace linreg {
 
-FactoredSummary::FactoredSummary(const Summary& summary, const Model& model, Range targets,
+FactoredSummary::FactoredSummary(const Summary& summary, const Model& model, double alpha,
                                  double most_rounding)
     : summary_(summary),
-      targets_(targets),
-      factor_(summary, targets, model.alpha(targets.begin), most_rounding),
+      factor_(summary, alpha, most_rounding),
       means_(summary.features),
       multiples_(rank() * (summary.features - rank())),
       null_space_(summary.features, summary.features - rank()),
@@ -22,6 +21,7 @@ FactoredSummary::FactoredSummary(const Summary& summary, const Model& model, Ran
   }
   for (Index j = rank(); j < p; ++j) {
     factor_.regress(j, multiples_.data() + (j - rank()) * rank());
+    is_exact_ &= factor_.misfit(j) == 0;
     for (Index i = 0; i < p; ++i) {
       const double entry = i < rank() ? multiples_of(j)[i].hi : i == j ? -1.0 : 0.0;
       null_space_.row(i)[j - rank()] = times_power(entry, -unit_of(i));
@@ -29,11 +29,9 @@ FactoredSummary::FactoredSummary(const Summary& summary, const Model& model, Ran
   }
   null_space_.factor();
   if (!penalizes_intercept_) return;
-  const int to_weights = -summary.weight_exponent;
-  const Twofold alpha =
-      twofold(std::min(times_power(model.alpha(targets.begin), to_weights), 1e250));
-  shrinkage_ = summary.weight / (summary.weight + alpha);
-  row_weight_ = alpha * shrinkage_;
+  const Twofold penalty = twofold(std::min(times_power(alpha, -summary.weight_exponent), 1e250));
+  shrinkage_ = summary.weight / (summary.weight + penalty);
+  row_weight_ = penalty * shrinkage_;
   std::copy_n(means_.data(), rank(), direction_.data());
   factor_.solve(direction_.data());
 }
@@ -85,12 +83,25 @@ void FactoredSummary::shorten(Twofold* slopes) const {
   }
 }
 
-void FactoredSummary::solve(Index target, Solution& out, Twofold* params) const {
-  const Index p = summary_.features, position = p + target - targets_.begin;
-  Buffer<Twofold> slopes(p, Twofold{});
-  factor_.regress(position, slopes.data());
-  Twofold squares = factor_.remainder(position);
-  Twofold intercept = summary_.mean(p + target) - at_centre(slopes.data(), rank());
+void FactoredSummary::solve(Targets targets, Solution& out, Twofold* params) const {
+  const Index p = summary_.features;
+  parallel_ranges(targets.count, p > 32 ? 32 : 256, [&](Range some) {
+    const Targets own = targets.part(some);
+    Buffer<Twofold> all_slopes(rank() * own.count), remainders(own.count), slopes(p);
+    factor_.regress(own, all_slopes.data(), remainders.data());
+    for (Index t = 0; t < own.count; ++t) {
+      for (Index i = 0; i < p; ++i)
+        slopes[i] = i < rank() ? all_slopes[i * own.count + t] : Twofold{};
+      finish(own[t], slopes.data(), remainders[t], out, params);
+    }
+  });
+}
+
+// From a target's regression on the pivots, and what that leaves of its square.
+void FactoredSummary::finish(Index target, Twofold* slopes, Twofold squares, Solution& out,
+                             Twofold* params) const {
+  const Index p = summary_.features;
+  Twofold intercept = summary_.mean(p + target) - at_centre(slopes, rank());
   Twofold miss{};  // the mean residual
   if (penalizes_intercept_) {
     const Twofold leverage = at_centre(direction_.data(), rank());
@@ -105,19 +116,22 @@ void FactoredSummary::solve(Index target, Solution& out, Twofold* params) const 
       squares = squares - slopes[i] * slopes[i] * twofold(factor_.penalty(i));
   }
   if (rank() < p) {
-    const Twofold before = at_centre(slopes.data(), rank());
-    shorten(slopes.data());
-    intercept = intercept + (before - at_centre(slopes.data(), p));
-    squares = residual_squares(target, slopes.data()) + summary_.weight * miss * miss;
+    const Twofold before = at_centre(slopes, rank());
+    shorten(slopes);
+    intercept = intercept + (before - at_centre(slopes, p));
+  }
+  double terms = summary_.square(p + target).hi;
+  for (Index i = 0; i < p; ++i) terms += slopes[i].hi * slopes[i].hi;
+  // Along an exact dependence the residuals change only by rounding, which tiny ones would show.
+  if (rank() < p && !(is_exact_ && squares.hi > 1e-12 * terms)) {
+    squares = residual_squares(target, slopes) + summary_.weight * miss * miss;
   }
 
   const int unit = summary_.exponent[p + target];
-  double terms = summary_.square(p + target).hi;
   for (Index i = 0; i < p; ++i) {
     const Twofold coef = times_power(slopes[i], unit - unit_of(i));
     out.coef(target)[factor_.feature_at(i)] = coef.hi;
     if (params) params[target * (p + 1) + 1 + factor_.feature_at(i)] = coef;
-    terms += slopes[i].hi * slopes[i].hi;
   }
   if (params) params[target * (p + 1)] = times_power(intercept, unit);
   out.intercept[target] = times_power(intercept.hi, unit);

@@ -10,19 +10,20 @@ namespace linreg {
 // Vectors over the features are in the factor's order and units.
 class FactoredSummary {
  public:
-  // The targets share their alpha. No column counts as rounded by more than `most_rounding`.
-  FactoredSummary(const Summary& summary, const Model& model, Range targets, double most_rounding);
+  // No column counts as rounded by more than `most_rounding`.
+  FactoredSummary(const Summary& summary, const Model& model, double alpha, double most_rounding);
 
   Index rank() const { return factor_.rank(); }
 
-  // Writes a target's solution of least norm, and its residuals' size. `params`, if given, receives
-  // the intercept and slopes before they are rounded, in the target's row.
-  void solve(Index target, Solution& out, Twofold* params) const;
+  // Writes the targets' solutions of least norm, and their residuals' sizes. `params`, if given,
+  // receives the intercept and slopes before they are rounded, in each target's row.
+  void solve(Targets targets, Solution& out, Twofold* params) const;
 
   // Writes the rank, the factor and the dependencies.
   void describe(Solution& out) const;
 
  private:
+  void finish(Index target, Twofold* slopes, Twofold squares, Solution& out, Twofold* params) const;
   int unit_of(Index position) const;
   const Twofold* multiples_of(Index position) const;
   Twofold at_centre(const Twofold* slopes, Index count) const;
@@ -31,11 +32,11 @@ class FactoredSummary {
   bool moves_intercept(Index position) const;
 
   const Summary& summary_;
-  const Range targets_;
   const PivotedFactor factor_;
   Buffer<Twofold> means_;
   Buffer<Twofold> multiples_;  // per dependent column, its regression on the pivots
   NullSpace null_space_;
+  bool is_exact_ = true;  // whether nothing is left of any dependent column
   // A penalised intercept acts as one more row, at the centre, of weight `row_weight_`. That is a
   // rank-one correction, where a column of ones would undo the centring.
   const bool penalizes_intercept_;

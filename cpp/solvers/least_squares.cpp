@@ -2,110 +2,30 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "linalg/passes.hpp"
-#include "runtime/interrupt.hpp"
+#include "kernels/accuracy.hpp"
+#include "linalg/residuals.hpp"
+#include "solvers/dependence.hpp"
 #include "solvers/line.hpp"
-#include "solvers/normal_equations.hpp"
 #include "solvers/precise.hpp"
-#include "solvers/refinement.hpp"
 
 namespace linreg {
 namespace {
 
-// Below this many multiply-adds, double-double costs no more than trying anything else.
-constexpr double kTinyWork = 20000;
-
 // A summary of so few rows is seldom accurate in float64.
 constexpr Index kFewestRowsToTry = 32;
-
-bool is_tiny(const Table& table) {
-  return static_cast<double>(table.rows) *
-             static_cast<double>((table.features + 2) * (width(table) + 1)) <=
-         kTinyWork;
-}
-
-// Refinement costs each rough target two products with X. Double-double costs each target one, X's
-// own half as many as it has columns, and each alpha a slow factorisation.
-bool is_worth_refining(const Table& table, Index rough, bool several_alphas) {
-  return !is_tiny(table) && (several_alphas || 2 * rough <= 1 + table.features / 4 + table.targets);
-}
-
-// The first of some targets, and those after it with the same alpha.
-Targets sharing_alpha(const Model& model, const Index* first, const Index* end) {
-  const auto differs = [&](Index target) { return model.alpha(target) != model.alpha(*first); };
-  return {first, (model.alpha_per_target ? std::find_if(first, end, differs) : end) - first};
-}
-
-// Steps 1 and 2: float64, with one factor for each alpha, and refinement of the targets that need
-// it.
-bool fit_in_float64(const Table& table, const Model& model, Solution& out) {
-  const Moments moments(table, model.intercept);
-  if (!moments.sound()) return false;
-  Buffer<Index> by_alpha(table.targets), rough(table.targets);
-  Index *const begin = by_alpha.data(), *const end = begin + table.targets, rough_count = 0;
-  std::iota(begin, end, Index{0});
-  if (model.alpha_per_target) {
-    std::stable_sort(begin, end, [&](Index a, Index b) { return model.alpha(a) < model.alpha(b); });
-  }
-  const auto equations = [&](Targets targets, double alpha) {
-    return NormalEquations(table, moments, targets, alpha, model.intercept);
-  };
-
-  const double least_alpha = model.alpha(*begin);
-  Targets group = sharing_alpha(model, begin, end);
-  const bool several_alphas = group.count < table.targets;
-  NormalEquations least = equations(group, least_alpha);
-  if (!least.solve(out, rough.data(), rough_count)) return false;
-  for (const Index* next = begin + group.count; next < end; next += group.count) {
-    checkpoint();
-    group = sharing_alpha(model, next, end);
-    if (!equations(group, model.alpha(*next)).solve(out, rough.data(), rough_count)) return false;
-  }
-  // A gap in any target drops its row, so then none can be left out of the pass.
-  if (rough_count > 0 && table.drop_missing && moments.rows() < table.rows) {
-    rough_count = std::copy(begin, end, rough.data()) - rough.data();
-  }
-  if (rough_count > 0 && !is_worth_refining(table, rough_count, several_alphas)) return false;
-  least.describe(out);
-  out.step = rough_count > 0 ? Step::refined : Step::float64;
-  if (rough_count == 0) return true;
-
-  // To keep every factor would take a matrix for each alpha, so the others are made again.
-  Refinement refinement(table, {rough.data(), rough_count}, moments.weight(), out);
-  for (Index first = 0; first < rough_count; first += group.count) {
-    group = sharing_alpha(model, &rough[first], rough.data() + rough_count);
-    const double alpha = model.alpha(group[0]);
-    const auto correct = [&](const NormalEquations& own) {
-      for (Index i = first; i < first + group.count; ++i) {
-        checkpoint();
-        refinement.correct(i, own.cholesky(), alpha);
-      }
-    };
-    if (alpha == least_alpha) {
-      correct(least);
-    } else {
-      NormalEquations again = equations({}, alpha);
-      again.factor();
-      correct(again);
-    }
-  }
-  return true;
-}
+// Up to this many products, a solve in double-double takes no time to speak of.
+constexpr Index kLargestSmallSummary = 400;
 
 bool summarize_in_float64(const Table& table, bool intercept, Summary& out) {
-  if (table.rows <= kFewestRowsToTry) return false;
-  const Moments moments(table, intercept);
-  if (!moments.sound()) return false;
+  if (table.rows <= kFewestRowsToTry || looks_correlated(table)) return false;
+  Moments moments(table, intercept);
   Solution trial(table.features, table.targets);
-  Buffer<Index> all(table.targets), rough(table.targets);
-  std::iota(all.data(), all.data() + table.targets, Index{0});
-  NormalEquations equations(table, moments, {all.data(), table.targets}, 0, intercept);
-  Index rough_count = 0;
-  if (!equations.solve(trial, rough.data(), rough_count) || rough_count > 0) return false;
-  out.assign(moments);
-  return true;
+  if (solve_in_float64(table, moments, {intercept}, Effort::first_pass, trial)) {
+    out.assign(moments);
+    return true;
+  }
+  return intercept && summarize_by_regression(table, moments, out);
 }
 
 // A penalised intercept acts on the slopes through the means of X, in proportion to the mean of y.
@@ -128,15 +48,46 @@ void measure_tiny_residuals(const Table& table, const Twofold* params, Solution&
     needed |= out.residual_rms[t] < 1e-10 * terms;
   }
   if (!needed) return;
-  Buffer<Twofold> sums(residual_sums_size(table));
-  residual_pass(table, params, false, sums.data());
+  const ResidualSums sums(table, params, false);
   for (Index t = 0; t < table.targets; ++t) {
-    const double squares = sums[t * (table.features + 2)].hi;
+    const double squares = sums.squares(t);
     // Out of range, the summary's figure stands; so does its exact zero for an exact fit.
     if (!(squares > 1e-290 && squares < 1e290)) continue;
     const double rms = std::sqrt(squares) / out.root_weight;
-    out.residual_rms[t] = rms > 1e-22 * out.spread[table.features + t] ? rms : 0;
+    out.residual_rms[t] = rms > kLeastResidual * out.spread[table.features + t] ? rms : 0;
   }
+}
+
+// Over a few rows, all digits cost little more.
+Digits digits_to_try(const Table& table) {
+  return table.rows <= 64 && !is_wide(table) ? Digits::all : Digits::most;
+}
+
+bool is_nearly_singular(Solution& out) {
+  for (Index i = 0; i < out.rank; ++i) {
+    if (out.factor_row(i)[i] < 1e-7 * out.spread[out.order[i]]) return true;
+  }
+  return false;
+}
+
+void solve_and_measure(const Table& table, const Summary& summary, const Model& model,
+                       Solution& out) {
+  Buffer<Twofold> params(table.targets * (table.features + 1));
+  solve_precisely(summary, model, out, params.data());
+  if (out.rows > 0) measure_tiny_residuals(table, params.data(), out);
+}
+
+// Steps 1 and 2, also for columns that are exactly dependent.
+bool fit_in_float64(const Table& table, const Model& model, Solution& out) {
+  Moments moments(table, model.intercept);
+  if (solve_in_float64(table, moments, model, Effort::refine, out)) return true;
+  if (!model.intercept || is_tiny(table)) return false;
+  if (!model.alpha_per_target && model.alpha(0) == 0) return solve_dependent(table, moments, out);
+  Summary summary(table.features, table.targets);
+  if (!summarize_by_regression(table, moments, summary)) return false;
+  solve_and_measure(table, summary, model, out);
+  out.step = Step::refined;
+  return true;
 }
 
 }  // namespace
@@ -150,15 +101,32 @@ bool fit(const Table& table, const Model& model, Solution& out) {
   const bool summarized = penalized && !is_tiny(table) &&
                           summarize_in_float64(table, true, summary) &&
                           means_suffice(summary, model);
-  if (!summarized && !summary.assign_precisely(table)) return false;
-  Buffer<Twofold> params(table.targets * (table.features + 1));
-  solve_precisely(summary, model, out, params.data());
-  if (out.rows > 0) measure_tiny_residuals(table, params.data(), out);
+  const Digits digits = digits_to_try(table);
+  if (!summarized && !summary.assign_precisely(table, digits)) return false;
+  solve_and_measure(table, summary, model, out);
+  if (digits == Digits::most && out.rows > 0 && is_nearly_singular(out)) {
+    if (!summary.assign_precisely(table, Digits::all)) return false;
+    solve_and_measure(table, summary, model, out);
+  }
   return true;
 }
 
 bool summarize(const Table& table, bool intercept, Summary& out) {
-  return summarize_in_float64(table, intercept, out) || out.assign_precisely(table);
+  return summarize_in_float64(table, intercept, out) ||
+         out.assign_precisely(table, digits_to_try(table));
+}
+
+void solve(const Summary& summary, const Model& model, Solution& out) {
+  if (summary.error >= kFloat64Error && summary.features * summary.width > kLargestSmallSummary) {
+    // Without refinement, nothing reads the columns' values.
+    Buffer<Column> columns(summary.features, Column{});
+    for (Index j = 0; j < summary.features; ++j) columns[j].epsilon = summary.precision[j];
+    const Table table{columns.data(), summary.rows, summary.features, summary.targets, nullptr,
+                      nullptr,        false};
+    Moments moments(summary, model.intercept);
+    if (solve_in_float64(table, moments, model, Effort::first_pass, out)) return;
+  }
+  solve_precisely(summary, model, out);
 }
 
 }  // namespace linreg

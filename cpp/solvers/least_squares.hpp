@@ -12,4 +12,7 @@ bool fit(const Table& table, const Model& model, Solution& out);
 // Summarises rows for a later solve or merge. False on a value to refuse.
 bool summarize(const Table& table, bool intercept, Summary& out);
 
+// In double-double, unless the summary has no such digits and float64 keeps the promise.
+void solve(const Summary& summary, const Model& model, Solution& out);
+
 }  // namespace linreg

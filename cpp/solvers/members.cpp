@@ -157,6 +157,10 @@ void store_member(const Solution& solution, const ManyFits& fits, Index slot) {
   std::copy_n(solution.centre_high, p, fits.centre + slot * p);
   std::copy_n(solution.centre_low, p, fits.centre_low + slot * p);
   fits.centre_value[slot] = solution.centre_high[p];
+  if (!fits.factor) return;
+  std::copy_n(solution.factor, p * p, fits.factor + slot * p * p);
+  std::copy_n(solution.order, p, fits.order + slot * p);
+  fits.own_constant[slot] = solution.own_constant;
 }
 
 }  // namespace linreg

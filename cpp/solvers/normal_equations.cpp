@@ -2,74 +2,156 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "kernels/accuracy.hpp"
+#include "linalg/chunks.hpp"
 #include "linalg/constant.hpp"
 
 namespace linreg {
 namespace {
 
-// Refinement squares the relative error, and standard errors keep the unrefined one. Up to this
-// much in any one direction, one round reaches full precision and they keep eight digits.
-constexpr double kMostRefinableError = 1e-8;
+// The usual rounding error of a float64 residual, relative to the norm of its terms.
+double residual_error(Index features) {
+  return 5e-17 * (1 + std::sqrt(static_cast<double>(smaller(features, 128))) / 3);
+}
+
+double square(double value) { return value * value; }
 
 }  // namespace
 
-bool NormalEquations::factor() {
-  const Index p = table_.features;
-  for (Index i = 0; i < p; ++i) {
-    double* row = factor_.row(i);
-    for (Index j = i; j < p; ++j) row[j] = moments_.product(i, j);
-    for (Index t = 0; t < targets_.count; ++t) row[p + t] = moments_.product(i, p + targets_[t]);
-    row[i] += alpha_;
-  }
-  return factor_.factor();
+double residual_anchor(const Moments& moments, Index j) {
+  const bool is_near = square(moments.mean(j)) * moments.weight() <= 8 * moments.square(j);
+  return is_near ? 0 : moments.shift(j);
 }
 
-bool NormalEquations::solve(Solution& out, Index* rough, Index& rough_count) {
-  if (!factor()) return false;
-  const Index p = table_.features, count = targets_.count;
-  const double weight = moments_.weight();
-  Evidence<double> shared{static_cast<double>(moments_.rows()), weight, 0, 0, 0, 0, 0, 0, 0};
-  Buffer<double> raw_norms(p);
-  for (Index j = 0; j < p; ++j) {
-    raw_norms[j] = std::sqrt(moments_.raw_square(j) + alpha_);
-    const double centre = moments_.centre(j).hi;
-    const double distance = centre * centre * weight / (moments_.square(j) + alpha_);
-    const double epsilon = alpha_ > 0 ? 0 : table_.columns[j].epsilon;
-    shared.noise += epsilon * epsilon * (distance + 1);
-    shared.lever += distance;
+NormalEquations::NormalEquations(const Table& table, const Moments& moments, double alpha,
+                                 bool intercept, const NormalEquations* lesser)
+    : table_(table),
+      moments_(moments),
+      alpha_(alpha),
+      intercept_(intercept),
+      factor_(table.features) {
+  const Index p = table.features;
+  for (Index i = 0; i < p; ++i) {
+    double* const row = factor_.row(i);
+    for (Index j = i; j < p; ++j) row[j] = moments.product(i, j);
+    row[i] += alpha;
   }
-  shared.sensitivity = factor_.inverse_norm(raw_norms.data());
-  const double error = kSumError * shared.sensitivity / std::sqrt(static_cast<double>(p));
-  if (!shared.rank_is_full() || !(error <= kMostRefinableError)) return false;
+  if (!factor_.factor()) return;
 
-  Buffer<double> slopes(p * count);
-  for (Index i = 0; i < p; ++i) std::copy_n(factor_.row(i) + p, count, &slopes[i * count]);
-  factor_.substitute_back(slopes.data(), count);
+  const double weight = shared_.weight = moments.weight();
+  shared_.rows = static_cast<double>(moments.rows());
+  double inverse_determinant = 1, most_raw = 1;
+  for (Index j = 0; j < p; ++j) {
+    const double own = moments.square(j) + alpha, centre = moments.centre(j).hi;
+    const double distance = centre * centre * weight / own;
+    inverse_determinant *= own / square(factor_.row(j)[j]);
+    most_raw = std::max(most_raw, (moments.raw_square(j) + alpha) / own);
+    shared_.noise += square(alpha > 0 ? 0 : table.columns[j].epsilon) * (distance + 1);
+    shared_.lever += distance;
+    if (residual_anchor(moments, j) == 0) inflation_ = std::max(inflation_, distance + 1);
+  }
+  // Scaled to a diagonal of 1s, the matrix has no eigenvalue below its determinant over e.
+  const double crude = 2.72 * inverse_determinant * most_raw;
+  const InverseNorms bound{crude * std::sqrt(static_cast<double>(p)), crude};
+  is_crude_ = true;
+  if (lesser && lesser->inverse_.frobenius <= kMostSensitivity / 2) {
+    set_condition(lesser->inverse_);
+  } else if (table.targets == 1 && bound.frobenius <= kMostSensitivity / 2) {
+    set_condition(bound);
+  }
+  if (!usable_) sharpen();
+}
+
+bool NormalEquations::sharpen() {
+  if (!std::exchange(is_crude_, false)) return false;
+  Buffer<double> raw_norms(table_.features);
+  for (Index j = 0; j < table_.features; ++j)
+    raw_norms[j] = std::sqrt(moments_.raw_square(j) + alpha_);
+  set_condition(factor_.inverse_norms(raw_norms.data(), kMostSensitivity / 4));
+  return true;
+}
+
+void NormalEquations::set_condition(InverseNorms inverse) {
+  inverse_ = inverse;
+  shared_.sensitivity = inverse.frobenius;
+  usable_ = shared_.rank_is_full() && kSumError * inverse.largest <= kMostRefinableError;
+}
+
+// The least that a second pass must do for a target which the first has not settled. `penalty` is
+// alpha |coef|^2.
+unsigned char NormalEquations::need_of(Evidence<double> evidence, double penalty) const {
+  const double margin = evidence.margin(), blur = kSumError * margin * evidence.raw_energy;
+  const double most_squares = evidence.residual_squares + blur;
+  const double least_squares = evidence.residual_squares =
+      std::max(evidence.residual_squares - blur, 0.0);
+  const double tolerance = kResidualTolerance * evidence.slack() / 2;
+  const auto is_harmless = [&](double squared_error) {
+    return evidence.keeps_promise(squared_error) && evidence.spares_intercept(squared_error);
+  };
+  // What the coefficients' error adds to the residuals' squares, and what rounding adds to those.
+  const double misfit = square(kSumError * margin) * evidence.raw_energy * evidence.sensitivity *
+                        std::sqrt(static_cast<double>(table_.features));
+  const double rounding =
+      square(residual_error(table_.features)) * inflation_ * evidence.raw_energy;
+
+  const bool gradient = !is_harmless(evidence.squared_error()) ||
+                        !(misfit + 2 * std::sqrt(misfit * penalty) <= tolerance * least_squares);
+  const bool exact_residuals = !(square(margin) * rounding <= square(tolerance) * least_squares) ||
+                               (gradient && !is_harmless(rounding * inverse_.largest));
+  const bool exact_gradient = gradient && !is_harmless(square(kSumError * evidence.sensitivity) *
+                                                       inflation_ * most_squares);
+  return static_cast<unsigned char>(kSquares | gradient * kGradient |
+                                    exact_residuals * kExactResiduals |
+                                    exact_gradient * kExactGradient);
+}
+
+void NormalEquations::solve(Targets targets, Solution& out, unsigned char* needs) const {
+  parallel_ranges(targets.count, sides_per_task(table_.features),
+                  [&](Range some) { solve_some(targets.part(some), out, needs); });
+}
+
+void NormalEquations::solve_some(Targets targets, Solution& out, unsigned char* needs) const {
+  const Index p = table_.features, count = targets.count, stride = sides_stride(count);
+  // The right-hand sides, and after them five sums over the features for each target.
+  Buffer<double> sides((p + 5) * stride, 0.0);
+  double *const explained = &sides[p * stride], *const energy = explained + stride,
+                *const raw_energy = energy + stride, *const at_centre = raw_energy + stride,
+                *const length = at_centre + stride;
+  for (Index j = 0; j < p; ++j) moments_.write_products(j, targets, &sides[j * stride]);
+  factor_.substitute_forward(sides.data(), count);
+  for (Index j = 0; j < p; ++j) {
+    for (Index t = 0; t < count; ++t) explained[t] += square(sides[j * stride + t]);
+  }
+  factor_.substitute_back(sides.data(), count);
+  for (Index j = 0; j < p; ++j) {
+    const double own = moments_.square(j) + alpha_, raw = moments_.raw_square(j) + alpha_;
+    const double centre = moments_.centre(j).hi, *const coef = &sides[j * stride];
+    for (Index t = 0; t < count; ++t) {
+      energy[t] += square(coef[t]) * own;
+      raw_energy[t] += square(coef[t]) * raw;
+      at_centre[t] += coef[t] * centre;
+      length[t] += square(coef[t]);
+    }
+  }
+  const double inverse_weight = 1 / shared_.weight;
   for (Index t = 0; t < count; ++t) {
-    const Index target = targets_[t];
-    Evidence<double> evidence = shared;
-    evidence.energy = evidence.residual_squares = moments_.square(p + target);
-    evidence.raw_energy = moments_.raw_square(p + target);
-    evidence.intercept = moments_.centre(p + target).hi;
-    for (Index j = 0; j < p; ++j) {
-      const double coef = out.coef(target)[j] = slopes[j * count + t];
-      const double explained = factor_.row(j)[p + t];
-      evidence.energy += coef * coef * (moments_.square(j) + alpha_);
-      evidence.raw_energy += coef * coef * (moments_.raw_square(j) + alpha_);
-      evidence.intercept -= coef * moments_.centre(j).hi;
-      evidence.residual_squares -= explained * explained + alpha_ * coef * coef;
-    }
-    if (!(evidence.coefficients_hold() && evidence.intercept_holds() &&
-          evidence.residuals_hold())) {
-      rough[rough_count++] = target;
-    }
-    out.intercept[target] = evidence.intercept;
-    out.residual_rms[target] = std::sqrt(evidence.residual_squares / weight);
+    const Index target = targets[t], column = p + target;
+    for (Index j = 0; j < p; ++j) out.coef(target)[j] = sides[j * stride + t];
+    const double squares = moments_.square(column), penalty = alpha_ * length[t];
+    out.set_centre(column, moments_.centre(column));
+    Evidence<double> evidence = shared_;
+    evidence.energy = squares + energy[t];
+    evidence.raw_energy = moments_.raw_square(column) + raw_energy[t];
+    evidence.intercept = out.intercept[target] = out.centre_high[column] - at_centre[t];
+    evidence.residual_squares = squares - explained[t] - penalty;
+    const bool settled =
+        evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
+    needs[target] = settled ? 0 : need_of(evidence, penalty);
+    out.residual_rms[target] = std::sqrt(evidence.residual_squares * inverse_weight);
+    out.spread[column] = std::sqrt(squares * inverse_weight);
     out.unmerged[target] = false;
   }
-  return true;
 }
 
 void NormalEquations::describe(Solution& out) const {
@@ -79,10 +161,6 @@ void NormalEquations::describe(Solution& out) const {
   out.root_weight = std::sqrt(moments_.weight());
   out.rank = p;
   const double inverse_root = 1 / out.root_weight;
-  for (Index j = 0; j < width(table_); ++j) {
-    out.set_centre(j, moments_.centre(j));
-    out.spread[j] = std::sqrt(moments_.square(j)) * inverse_root;
-  }
   out.loose_intercept = false;
   out.own_constant =
       !intercept_ &&
@@ -93,6 +171,8 @@ void NormalEquations::describe(Solution& out) const {
     out.spread[j] = std::sqrt(moments_.centred_square(j)) * inverse_root;
   }
   for (Index i = 0; i < p; ++i) {
+    out.set_centre(i, moments_.centre(i));
+    out.spread[i] = std::sqrt(moments_.square(i)) * inverse_root;
     out.tolerance[i] = 0;
     out.order[i] = i;
     double* row = out.factor_row(i);

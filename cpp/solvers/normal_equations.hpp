@@ -1,50 +1,53 @@
 // The normal equations in float64, and the test of their result.
 #pragma once
 
+#include "kernels/accuracy.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/moments.hpp"
 #include "solvers/solution.hpp"
 
 namespace linreg {
 
-// Some of a table's targets, by their numbers.
-struct Targets {
-  const Index* numbers;
-  Index count;
+// Up to here, the coefficients of a usual target need no refinement.
+constexpr double kMostSensitivity = kPromise / (kSumError * kManyRowsMargin);
 
-  Index operator[](Index i) const { return numbers[i]; }
-};
+// Where a pass over the residuals measures feature j from. Subtracting 0 leaves no low parts.
+double residual_anchor(const Moments& moments, Index j);
 
-// The equations of one alpha, and of the targets that have it.
+// Those of one alpha, factored.
 class NormalEquations {
  public:
-  NormalEquations(const Table& table, const Moments& moments, Targets targets, double alpha,
-                  bool intercept)
-      : table_(table),
-        moments_(moments),
-        targets_(targets),
-        alpha_(alpha),
-        intercept_(intercept),
-        factor_(table.features, targets.count) {}
+  // Those of a `lesser` alpha may spare it the estimate of its own condition, which is no worse.
+  NormalEquations(const Table& table, const Moments& moments, double alpha, bool intercept,
+                  const NormalEquations* lesser = nullptr);
 
-  // False if the matrix is not positive definite.
-  bool factor();
+  // False if not even refinement would do.
+  bool is_usable() const { return usable_; }
+  bool is_well_conditioned() const { return shared_.sensitivity <= kMostSensitivity; }
   const Cholesky& cholesky() const { return factor_; }
 
-  // Factors and solves. Targets that need refinement are added to `rough`, and counted. False if
-  // refinement would not do either.
-  bool solve(Solution& out, Index* rough, Index& rough_count);
+  // A small fit starts from a crude bound on its condition. False if that is no longer so.
+  bool sharpen();
 
-  // Writes the factor, and all that does not depend on the coefficients.
+  // Writes the targets' solutions, and in each one's place its Need for refinement, or 0.
+  void solve(Targets targets, Solution& out, unsigned char* needs) const;
+
+  // Writes the factor, and all else that does not depend on the targets.
   void describe(Solution& out) const;
 
  private:
+  void solve_some(Targets targets, Solution& out, unsigned char* needs) const;
+  void set_condition(InverseNorms inverse);
+  unsigned char need_of(Evidence<double> evidence, double penalty) const;
+
   const Table& table_;
   const Moments& moments_;
-  Targets targets_;
   double alpha_;
-  bool intercept_;
+  bool intercept_, usable_ = false, is_crude_ = false;
   Cholesky factor_;
+  Evidence<double> shared_{};
+  InverseNorms inverse_{};
+  double inflation_ = 1;  // of the raw squares, at most, when taken about the anchors
 };
 
 }  // namespace linreg

@@ -1,7 +1,6 @@
 #include "solvers/precise.hpp"
 
 #include <cfloat>
-#include <optional>
 
 #include "linalg/constant.hpp"
 #include "solvers/factored.hpp"
@@ -29,30 +28,32 @@ bool has_coarse_rounding(const Summary& summary) {
 }
 
 // Solves targets that share an alpha. Each takes the factor that merges columns within their
-// rounding, unless that loses signal. Returns whether any did take it.
-bool solve_targets(const Summary& summary, const Model& model, Range targets, bool describe,
-                   Solution& out, Twofold* params) {
-  const FactoredSummary merged(summary, model, targets, HUGE_VAL);
-  std::optional<FactoredSummary> full;
-  if (merged.rank() < summary.features && model.alpha(targets.begin) == 0 &&
-      has_coarse_rounding(summary)) {
-    full.emplace(summary, model, targets, DBL_EPSILON);
+// rounding, unless that loses signal.
+void solve_targets(const Summary& summary, const Model& model, Targets targets, double alpha,
+                   bool describe, Solution& out, Twofold* params) {
+  const FactoredSummary merged(summary, model, alpha, HUGE_VAL);
+  for (Index t = 0; t < targets.count; ++t) out.unmerged[targets[t]] = false;
+  if (merged.rank() == summary.features || alpha > 0 || !has_coarse_rounding(summary)) {
+    merged.solve(targets, out, params);
+    if (describe) merged.describe(out);
+    return;
   }
-  bool any_merged = false;
-  for (Index t = targets.begin; t < targets.end; ++t) {
-    if (full) full->solve(t, out, params);
-    const double least = full ? out.residual_rms[t] : 0;
-    merged.solve(t, out, params);
-    const bool merges =
-        !full || merging_is_free(out.residual_rms[t], least, out.spread[summary.features + t],
-                                 full->rank() - merged.rank(),
-                                 summary.rows - full->rank() - model.intercept);
-    if (!merges) full->solve(t, out, params);
-    out.unmerged[t] = !merges;
-    any_merged |= merges;
+  const FactoredSummary full(summary, model, alpha, DBL_EPSILON);
+  full.solve(targets, out, params);
+  Buffer<double> least(targets.count);
+  for (Index t = 0; t < targets.count; ++t) least[t] = out.residual_rms[targets[t]];
+  merged.solve(targets, out, params);
+  Buffer<Index> costly(targets.count);
+  Index count = 0;
+  for (Index t = 0; t < targets.count; ++t) {
+    const Index target = targets[t];
+    out.unmerged[target] =
+        !merging_is_free(out.residual_rms[target], least[t], out.spread[summary.features + target],
+                         full.rank() - merged.rank(), summary.rows - full.rank() - model.intercept);
+    if (out.unmerged[target]) costly[count++] = target;
   }
-  if (describe) (any_merged ? merged : *full).describe(out);
-  return any_merged;
+  full.solve({costly.data(), count}, out, params);
+  if (describe) (count < targets.count ? merged : full).describe(out);
 }
 
 // The summary's products are about the point that the fit passes through.
@@ -63,13 +64,10 @@ void solve_about_centre(const Summary& summary, const Model& model, Solution& ou
     out.set_centre(j, times_power(summary.mean(j), summary.exponent[j]));
     out.spread[j] = summary.spread(j);
   }
-  const double least_alpha = model.least_alpha(summary.targets);
-  bool described = false;
-  for (Range targets{0, 0}; targets.end < summary.targets;) {
-    targets = model.sharing_alpha(targets.end, summary.targets);
-    const bool describe = !described && model.alpha(targets.begin) == least_alpha;
-    described |= solve_targets(summary, model, targets, describe, out, params) && describe;
-  }
+  const TargetsByAlpha sorted(model, summary.targets);
+  share_alphas(model, sorted.all(), [&](Targets targets, double alpha) {
+    solve_targets(summary, model, targets, alpha, alpha == sorted.least_alpha(), out, params);
+  });
 }
 
 }  // namespace

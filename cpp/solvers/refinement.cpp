@@ -3,65 +3,115 @@
 #include <algorithm>
 #include <cmath>
 
-#include "linalg/passes.hpp"
+#include "linalg/chunks.hpp"
 
 namespace linreg {
 namespace {
 
-Table with_target_count(Table table, Index targets) {
-  table.targets = targets;
-  return table;
+// Numbers the targets of the pass, and returns how many they are. Those without a need are left
+// out, unless they are few: neighbours in memory are faster to read.
+Index assign_places(const unsigned char* needs, Index targets, Index* places) {
+  const Index rough = targets - std::count(needs, needs + targets, 0);
+  const bool takes_all = rough >= kManyResiduals && 2 * rough >= targets;
+  Index count = 0;
+  for (Index t = 0; t < targets; ++t) places[t] = takes_all || needs[t] ? count++ : -1;
+  return count;
 }
 
 }  // namespace
 
-Refinement::Refinement(const Table& table, Targets targets, double weight, Solution& out)
-    : targets_(targets),
-      weight_(weight),
+Refinement::Refinement(const Table& table, const Moments& moments, const unsigned char* needs,
+                       Solution& out)
+    : terms_(table.features + 1),
+      weight_(moments.weight()),
       out_(out),
-      params_(targets.count * (table.features + 1)),
-      sums_(residual_sums_size(with_target_count(table, targets.count))) {
+      places_(table.targets),
+      count_(assign_places(needs, table.targets, places_.data())),
+      needs_(count_),
+      params_(count_ * terms_) {
   const Index p = table.features;
-  Buffer<Column, 32> columns(p + targets.count);
+  Buffer<Column, 32> columns(p + count_);
+  Buffer<double> anchors(p);
   std::copy_n(table.columns, p, columns.data());
-  for (Index i = 0; i < targets.count; ++i) {
-    columns[p + i] = table.columns[p + targets[i]];
-    Twofold* own = &params_[i * (p + 1)];
-    for (Index j = 0; j < p; ++j) own[1 + j] = twofold(out.coef(targets[i])[j]);
-    own[0] = out.centre(p + targets[i]) - at_centre(own + 1);
-  }
-  Table chosen = with_target_count(table, targets.count);
+  for (Index j = 0; j < p; ++j) anchors[j] = residual_anchor(moments, j);
+  parallel_ranges(table.targets, divide_up(8192, terms_), [&](Range some) {
+    for (Index t = some.begin; t < some.end; ++t) {
+      const Index place = places_[t];
+      if (place < 0) continue;
+      columns[p + place] = table.columns[p + t];
+      // A few targets are all corrected, which costs them little more.
+      needs_[place] =
+          static_cast<unsigned char>(needs[t] | (count_ < kManyResiduals ? kGradient : 0));
+      Twofold* const own = &params_[place * terms_];
+      for (Index j = 0; j < p; ++j) own[1 + j] = twofold(out.coef(t)[j]);
+      own[0] = intercept_of(t, own + 1);
+    }
+  });
+  Table chosen = table;
   chosen.columns = columns.data();
-  residual_pass(chosen, params_.data(), true, sums_.data());
+  chosen.targets = count_;
+  sums_.emplace(chosen, params_.data(), needs_.data(), anchors.data());
 }
 
-Twofold Refinement::at_centre(const Twofold* slopes) const {
-  Twofold sum{};
-  for (Index j = 0; j < out_.features; ++j) sum = sum + slopes[j] * out_.centre(j);
-  return sum;
+Twofold Refinement::intercept_of(Index target, const Twofold* slopes) const {
+  Twofold intercept = out_.centre(out_.features + target);
+  for (Index j = 0; j < out_.features; ++j) intercept = intercept - slopes[j] * out_.centre(j);
+  return intercept;
 }
 
-void Refinement::correct(Index i, const Cholesky& factor, double alpha) {
-  const Index p = out_.features, target = targets_[i];
-  Twofold* slopes = &params_[i * (p + 1) + 1];
-  const Twofold* sums = &sums_[i * (p + 2)];
-  const Twofold total = out_.has_intercept ? sums[1] : Twofold{};
-  Buffer<double> gradient(p), step(p);
-  for (Index j = 0; j < p; ++j) {
-    const Twofold centred = sums[2 + j] - total * out_.centre(j);
-    gradient[j] = centred.hi;
-    step[j] = (centred - slopes[j] * twofold(alpha)).hi;
+void Refinement::write_residuals(Index target, double squares) {
+  const double rms = std::sqrt(std::max(squares, 0.0) / weight_);
+  out_.residual_rms[target] = rms > kLeastResidual * out_.spread[out_.features + target] ? rms : 0;
+}
+
+void Refinement::correct(Targets targets, const Cholesky& factor, double alpha) {
+  Buffer<Index> moving(targets.count);
+  Index count = 0;
+  for (Index i = 0; i < targets.count; ++i) {
+    const Index place = places_[targets[i]];
+    if (needs_[place] & kGradient) {
+      moving[count++] = targets[i];
+    } else {
+      write_residuals(targets[i], sums_->squares(place));
+    }
   }
-  factor.solve(step.data());
-  double squares = sums[0].hi - total.hi * total.hi / weight_;
+  if (count == 0) return;
+  parallel_ranges(count, sides_per_task(out_.features), [&](Range some) {
+    correct_some(Targets{moving.data(), count}.part(some), factor, alpha);
+  });
+}
+
+void Refinement::correct_some(Targets targets, const Cholesky& factor, double alpha) {
+  const Index p = out_.features, stride = sides_stride(targets.count);
+  const auto total_of = [&](Index place) {
+    return out_.has_intercept ? sums_->product(place, 0) : Twofold{};
+  };
+  Buffer<double> gradients(p * stride), steps(p * stride, 0.0);
   for (Index j = 0; j < p; ++j) {
-    slopes[j] = slopes[j] + twofold(step[j]);
-    out_.coef(target)[j] = slopes[j].hi;
-    squares -= step[j] * (gradient[j] + alpha * slopes[j].hi);
+    for (Index t = 0; t < targets.count; ++t) {
+      const Index place = places_[targets[t]];
+      Twofold centred = sums_->product(place, 1 + j) - total_of(place) * out_.centre(j);
+      gradients[j * stride + t] = centred.hi;
+      if (alpha > 0) centred = centred - two_product(out_.coef(targets[t])[j], alpha);
+      steps[j * stride + t] = centred.hi;
+    }
   }
-  out_.set_centre(p + target, out_.centre(p + target) + twofold(total.hi / weight_));
-  out_.intercept[target] = (out_.centre(p + target) - at_centre(slopes)).hi;
-  out_.residual_rms[target] = std::sqrt(std::max(squares, 0.0) / weight_);
+  factor.solve(steps.data(), targets.count);
+  for (Index t = 0; t < targets.count; ++t) {
+    const Index target = targets[t], place = places_[target];
+    Twofold* const slopes = &params_[place * terms_ + 1];
+    const double total = total_of(place).hi;
+    double squares = sums_->squares(place) - total * total / weight_;
+    for (Index j = 0; j < p; ++j) {
+      const double step = steps[j * stride + t];
+      slopes[j] = two_sum(slopes[j].hi, step);
+      out_.coef(target)[j] = slopes[j].hi;
+      squares -= step * (gradients[j * stride + t] + alpha * slopes[j].hi);
+    }
+    out_.set_centre(p + target, out_.centre(p + target) + twofold(total / weight_));
+    out_.intercept[target] = intercept_of(target, slopes).hi;
+    write_residuals(target, squares);
+  }
 }
 
 }  // namespace linreg

@@ -1,26 +1,39 @@
 // One round of refinement. The exact solution is b + d, where (X'X + alpha I) d = X'r - alpha b.
-// Only the right side needs double-double: d is small, so the float64 factor finds it well enough.
+// Only the right side needs precision: d is small, so the float64 factor finds it well enough.
 #pragma once
 
+#include <optional>
+
+#include "linalg/residuals.hpp"
 #include "solvers/normal_equations.hpp"
 
 namespace linreg {
 
 class Refinement {
  public:
-  // Takes the residuals of these targets, in one pass. `out` must be solved and described.
-  Refinement(const Table& table, Targets targets, double weight, Solution& out);
+  // Takes the residuals of the targets that have a need, in one pass. `out` must be solved and
+  // described.
+  Refinement(const Table& table, const Moments& moments, const unsigned char* needs, Solution& out);
 
-  // Corrects the i-th of the targets, given the factor of its alpha.
-  void correct(Index i, const Cholesky& factor, double alpha);
+  // Corrects some of those targets, given the factor of their alpha.
+  void correct(Targets targets, const Cholesky& factor, double alpha);
+
+  // A corrected target's slopes before they were rounded.
+  const Twofold* slopes(Index target) const { return &params_[places_[target] * terms_ + 1]; }
 
  private:
-  Twofold at_centre(const Twofold* slopes) const;
+  void correct_some(Targets targets, const Cholesky& factor, double alpha);
+  Twofold intercept_of(Index target, const Twofold* slopes) const;
+  void write_residuals(Index target, double squares);
 
-  Targets targets_;
-  double weight_;
+  const Index terms_;
+  const double weight_;
   Solution& out_;
-  Buffer<Twofold> params_, sums_;  // as residual_pass lays them out
+  Buffer<Index> places_;  // of the targets in the pass
+  const Index count_;
+  Buffer<unsigned char> needs_;  // these three are by place
+  Buffer<Twofold> params_;
+  std::optional<ResidualSums> sums_;
 };
 
 }  // namespace linreg

@@ -5,8 +5,8 @@
 
 namespace linreg {
 
-Solution::Solution(Index p, Index k) : features(p), targets(k) {
-  const auto bytes = static_cast<std::size_t>(8 * ((p + 6) * k + p * (p + 5)));
+Solution::Solution(Index p, Index k, bool has_factor) : features(p), targets(k) {
+  const auto bytes = static_cast<std::size_t>(8 * ((p + 6) * k + p * (has_factor * p + 5)));
   storage_.reset(new char[bytes]);
   prefer_huge_pages(storage_.get(), bytes);
   char* next = storage_.get();
@@ -20,7 +20,8 @@ Solution::Solution(Index p, Index k) : features(p), targets(k) {
   take(centre_high, p + k);
   take(centre_low, p + k);
   take(spread, p + k);
-  take(factor, p * p);
+  factor = nullptr;
+  if (has_factor) take(factor, p * p);
   take(tolerance, p);
   take(order, p);
   take(unmerged, k);

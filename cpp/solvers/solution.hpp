@@ -1,31 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 
 #include "kernels/kernels.hpp"
+#include "solvers/model.hpp"
 
 namespace linreg {
-
-struct Model {
-  bool intercept = true;
-  bool penalize_intercept = false;
-  const double* alphas = nullptr;  // null for least squares
-  bool alpha_per_target = false;
-
-  double alpha(Index target) const { return alphas ? alphas[alpha_per_target ? target : 0] : 0.0; }
-
-  double least_alpha(Index targets) const {
-    return alpha_per_target ? *std::min_element(alphas, alphas + targets) : alpha(0);
-  }
-
-  // The targets from `first` on that share its alpha, and so a factorisation.
-  Range sharing_alpha(Index first, Index targets) const {
-    Index end = alpha_per_target ? first + 1 : targets;
-    while (end < targets && alpha(end) == alpha(first)) ++end;
-    return {first, end};
-  }
-};
 
 // The fields of a solution that its standard errors follow from.
 struct ErrorTerms {
@@ -39,7 +19,7 @@ struct ErrorTerms {
 // solver has found rows.
 class Solution {
  public:
-  Solution(Index features, Index targets);
+  Solution(Index features, Index targets, bool has_factor = true);
 
   const Index features, targets;
   Step step = Step::none;
@@ -49,7 +29,7 @@ class Solution {
   double *coefs, *intercept, *residual_rms;
   // Per column of [X, y]. A target's centre is the fitted value at the features' centre.
   double *centre_high, *centre_low, *spread;
-  double *factor, *tolerance;
+  double *factor, *tolerance;  // the first is null without a factor
   int64_t* order;
   bool* unmerged;
 

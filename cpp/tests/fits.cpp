@@ -1,9 +1,11 @@
 #include <cfloat>
 
 #include "linalg/passes.hpp"
+#include "linalg/residuals.hpp"
 #include "runtime/pool.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/precise.hpp"
+#include "solvers/wide.hpp"
 #include "tests/support.hpp"
 
 namespace linreg::tests {
@@ -44,20 +46,67 @@ void test_large_shapes() {
   check_fit(Sample<double>(400, 101, 1, Layout::by_row).table, 1e-12);
 }
 
-// Past 600 features the threads share each block. Spot checks keep this quick under emulation.
-void test_shared_blocks() {
-  const Sample<double> sample(291, 601, 2, Layout::by_row);
+// The passes in strips: on both sides of a strip, a sweep and a block, and in every step.
+template <class Element>
+void sweep_strips() {
+  Index turn = 0;
+  for (const auto& [features, targets] :
+       {std::pair{1, 97}, {6, 6}, {6, 105}, {7, 200}, {17, 80}, {97, 2}}) {
+    for (const double collinearity : {0.0, 100.0, 1e4}) {
+      ++turn;
+      Sample<Element> sample(features + 122 + turn % 3, features, targets,
+                             static_cast<Layout>(turn / 2 % 3), collinearity);
+      if (turn % 4 == 0) sample.use_weights();
+      if constexpr (!std::is_integral_v<Element>) {
+        sample.table.drop_missing = turn % 5 < 2;
+        if (sample.table.drop_missing) sample.values[0] = NAN;
+      }
+      Solution solution = fitted(sample.table);
+      for (const Index t : {0, targets - 1}) {
+        EXPECT(solves(sample.table, {0, sample.table.rows}, t, solution.coef(t), 1e-11));
+      }
+    }
+  }
+}
+
+// So many columns are cut into groups. Spot checks keep this quick under emulation.
+void test_groups_of_columns() {
+  const Sample<double> sample(131, 601, 2, Layout::by_row);
   const Index stride = 604;
   std::vector<double> shift(603, 0.0), sums(603 * stride);
-  EXPECT(gram_pass(sample.table, shift.data(), sums.data()) == 291);
+  EXPECT(gram_pass(sample.table, shift.data(), {0, stride}, sums.data()) == 131);
   for (Index i = 0; i < 603; i += 43) {
     for (Index j = i; j < 603; j += i < 601 ? 37 : 603) {
       double wanted = 0;
-      for (Index r = 0; r < 291; ++r)
+      for (Index r = 0; r < 131; ++r)
         wanted += value_at(sample.table.columns[i], r) * value_at(sample.table.columns[j], r);
       EXPECT(std::fabs(sums.data()[(smaller(i, 601) + 1) * stride + j + 1] - wanted) <
              1e-12 * wanted);
     }
+  }
+}
+
+// Without a penalty a wide fit is exact, which the passes over residuals must see.
+void test_wide_fits() {
+  Index turn = 0;
+  for (const auto& [rows, features] : {std::pair{3, 33}, {8, 96}, {17, 129}, {33, 300}}) {
+    const Index targets = ++turn * 2 - 1;
+    Sample<float> sample(rows, features, targets, static_cast<Layout>(turn % 3), turn % 2 * 100.0);
+    if (turn == 2) sample.use_weights();
+    Solution fit(features, targets, false);
+    EXPECT(fit_wide(sample.table, {}, fit));
+    const std::vector<double> ones(static_cast<std::size_t>(rows + targets), 1.0);
+    std::vector<double> values(static_cast<std::size_t>(rows * targets)), squares(ones);
+    std::vector<double> missed(fit.centre_low + features, fit.centre_low + features + targets);
+    for (double& low : missed) low -= 2;
+    const Residuals residuals{fit.coefs,      fit.centre_high,
+                              fit.centre_low, fit.centre_high + features,
+                              missed.data(),  ones.data()};
+    residual_pass(sample.table, residuals, values.data());
+    weigh_squares_pass(sample.table, residuals, ones.data(), 1, squares.data());
+    for (const double value : values) EXPECT(std::fabs(value - 2) < 1e-8);
+    for (Index t = 0; t < targets; ++t)
+      EXPECT(std::fabs(squares.data()[t] / (4.0 * rows) - 1) < 1e-8);
   }
 }
 
@@ -183,6 +232,10 @@ void test_same_bits_on_any_thread_count() {
     EXPECT(*alone.residual_rms == *threaded.residual_rms);
     EXPECT(std::equal(alone.factor, alone.factor + 25, threaded.factor));
   }
+  const Sample<double> many(2500, 3, 700, Layout::by_row, 100);
+  const Solution threaded = fitted(many.table);
+  const Call one_thread(1);
+  EXPECT(std::equal(threaded.coefs, threaded.coefs + 2100, fitted(many.table).coefs));
 }
 
 }  // namespace
@@ -192,7 +245,10 @@ void test_fits() {
   sweep_tile_edges<float>();
   sweep_tile_edges<int64_t>();
   test_large_shapes();
-  test_shared_blocks();
+  sweep_strips<double>();
+  sweep_strips<int32_t>();
+  test_groups_of_columns();
+  test_wide_fits();
   test_projection();
   test_merged_summaries_and_dependence();
   test_least_norm_and_own_constant();

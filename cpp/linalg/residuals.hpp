@@ -1,0 +1,51 @@
+// Passes over the residuals of given coefficients.
+#pragma once
+
+#include "kernels/kernels.hpp"
+#include "runtime/buffer.hpp"
+
+namespace linreg {
+
+// From this many targets on, residuals are matrix products, and each target gets the precision that
+// it needs. Fewer all get exact residuals.
+constexpr Index kManyResiduals = 6;
+
+// Weighted sums over the residuals r = y - params . [1, X]. `params` has a row for each target.
+class ResidualSums {
+ public:
+  // `needs` has a Need for each target. Float64 residuals are formed about the features' `anchors`.
+  ResidualSums(const Table& table, const Twofold* params, const unsigned char* needs,
+               const double* anchors);
+  // All in double-double.
+  ResidualSums(const Table& table, const Twofold* params, bool gradient);
+
+  double weight() const { return sums_[last_].hi; }  // NaN on a value to refuse
+  double squares(Index target) const { return sums_[target * by_target_].hi; }
+  // With column j of [1, X].
+  Twofold product(Index target, Index j) const {
+    return sums_[target * by_target_ + (1 + j) * by_term_];
+  }
+
+ private:
+  ResidualSums(const Table& table, bool gradient);
+  void sum_each(const Table& table, const Twofold* params, const double* anchors);
+  void sum_in_strips(const Table& table, const Twofold* params, const unsigned char* needs,
+                     const double* anchors);
+
+  bool gradient_, in_strips_;
+  Index terms_, by_target_, by_term_, last_;
+  Buffer<Twofold> sums_;
+};
+
+// linreg_fast._core.types.Residuals documents these.
+struct Residuals {
+  const double *coef, *centre, *centre_low, *centre_value, *centre_value_low, *scales;
+};
+
+// These write what linreg_fast._backends.Backend.residuals, weigh_squares and path_squares return.
+void residual_pass(const Table& table, const Residuals& residuals, double* out);
+void weigh_squares_pass(const Table& table, const Residuals& residuals, const double* weights,
+                        Index count, double* out);
+void path_squares_pass(const Table& table, const double* slopes, const Path& path, double* out);
+
+}  // namespace linreg
