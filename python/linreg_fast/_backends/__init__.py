@@ -8,14 +8,15 @@ from typing import Any, Protocol
 
 from .._core.errors import warn
 from .._core.extension import native, native_failure
-from .._core.types import Array, Descent, Rows, Solution, Summary, Table
+from .._core.types import Array, Descent, Path, Residuals, Rows, Solution, Summary, Table
 
 
 class Backend(Protocol):
     """Numerical work only. A backend declines or refuses with None, and _data then says why.
 
     It takes its own tables, but anyone's summaries and solutions. `alphas` is a float, or a
-    C-ordered float64 array of one per target.
+    C-ordered float64 array of one per target. Where rows are dropped, all of a table's targets must
+    be missing in the same ones.
     """
 
     name: str
@@ -32,6 +33,10 @@ class Backend(Protocol):
     ) -> Solution | None:
         """By the cheapest precision step that keeps the promise. None on a value to refuse."""
 
+    def fit_wide(self, table: Table, alphas: Any, intercept: bool, /) -> Solution | None:
+        """From the products of the rows, which are fewer than the features. None if that cannot
+        keep the promise, or on a value to refuse."""
+
     def summarize(self, table: Table, intercept: bool, /) -> Summary | None:
         """In float64 if that would give an accurate fit. None on a value to refuse."""
 
@@ -39,7 +44,7 @@ class Backend(Protocol):
         """The summary of both summaries' rows."""
 
     def solve(self, summary: Summary, alphas: Any, intercept: bool, /) -> Solution:
-        """In double-double. The step is FLOAT64 if the summary is no better than that."""
+        """As precisely as the summary allows. The step is FLOAT64 if it is no better than that."""
 
     def fit_many(
         self, table: Table, rows: Rows, alpha: float, min_rows: int, out: Solution, /
@@ -67,6 +72,17 @@ class Backend(Protocol):
     ) -> tuple[Array, bool]:
         """matrix @ (X - centre - centre_low).T + offsets, and whether all of it is finite. The
         matrix is (outputs, features), or (features,) for a result with one axis."""
+
+    def residuals(self, table: Table, residuals: Residuals, /) -> Array:
+        """(targets, rows), formed in double-double. A row that does not count gets NaN if the table
+        drops rows, and 0 otherwise."""
+
+    def weigh_squares(self, table: Table, residuals: Residuals, weights: Array, /) -> Array:
+        """weights @ r², for weights of shape (count, rows) and the residuals r of shape (rows,
+        targets), formed in float64. Those that are not finite count as 0."""
+
+    def path_squares(self, table: Table, path: Path, /) -> Array:
+        """(penalties, targets): the weighted sums of (y - X @ coef)², for finite float64 values."""
 
     def cross_products(self, table: Table, /) -> Array:
         """The upper triangle of X'WX."""

@@ -189,7 +189,8 @@ class Solution(NamedTuple):
     centre_value_low: Any = None  # of a single fit only
     stderr: Any = None  # of many fits only: as Backend.standard_errors gives them
 
-    # The rest is of a single fit only. The factor is that of the least alpha.
+    # The rest is of a single fit, but many can be asked for `order`, `factor` and `own_constant`.
+    # The factor is that of the least alpha.
     spread: Any = None  # (features,): the rms about the centre
     order: Any = None  # int64: the feature at each position of the factor
     # R'R = (X'WX about the centre + alpha) / weight. Past the rank, a column holds the multiples of
@@ -200,7 +201,7 @@ class Solution(NamedTuple):
     # factor keeps them apart only if all targets of its alpha do.
     unmerged: Any = None
     loose_intercept: bool = False  # whether a dependence leaves the intercept undetermined
-    own_constant: bool = False  # whether the features span a constant, without an intercept
+    own_constant: Any = False  # whether the features span a constant, without an intercept
 
     @property
     def slope(self) -> Any:
@@ -208,6 +209,26 @@ class Solution(NamedTuple):
         slopes = self.coef[..., 0, 0]
         slopes.flags.writeable = False
         return slopes if slopes.ndim else float(slopes)
+
+
+class Residuals(NamedTuple):
+    """Per target, scales * (y - centre_value - coef @ (x - centre)), as a Solution names them."""
+
+    coef: Array
+    centre: Array
+    centre_low: Array
+    centre_value: Array
+    centre_value_low: Array
+    scales: Array
+
+
+class Path(NamedTuple):
+    """Fits for several penalties. The i-th has the coefficients slopes * (mixing[i] @ basis)."""
+
+    slopes: Array  # (targets, features)
+    basis: Array  # (rank, features)
+    mixing: Array  # (penalties, rank)
+    weights: Array  # (penalties, rows), of the squared residuals
 
 
 class Descent(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.types import Array, Descent, Summary
+from .._core.types import Array, Descent, Path, Residuals, Summary
 from .descent import take_steps
 from .interface.records import Solution, fitted_of, penalties_of, summary_of, sums_of
 from .many import labels
@@ -18,12 +18,11 @@ from .many.tasks import fit_many
 from .plumbing import projection
 from .plumbing.calls import NEVER_STOP, run, work_of_fit
 from .plumbing.table import view
-from .precision import steps
+from .precision import checked_wide, many_residuals, steps
 from .precision.checked_line import fit_checked_line
 from .precision.double_double import DOUBLE_DOUBLE
 from .precision.merging import merge_into
 from .precision.moments import panel_shape, products_about_origin
-from .precision.precise import solve_precisely
 from .precision.residuals import sum_residuals
 from .precision.solution import new_fitted
 from .precision.standard_errors import find_standard_errors
@@ -35,16 +34,20 @@ __all__ = [
     "descend",
     "fit",
     "fit_many",
+    "fit_wide",
     "loss",
     "merge",
     "name",
     "number_labels",
     "order_rows",
+    "path_squares",
     "project",
+    "residuals",
     "solve",
     "standard_errors",
     "summarize",
     "view",
+    "weigh_squares",
 ]
 
 name = "numba"
@@ -78,8 +81,6 @@ def fit(table: Any, alphas: Any, intercept: bool, penalize_intercept: bool, /) -
         work_of_fit(rows, features, targets),
         steps.fit,
         data,
-        0,
-        rows,
         epsilon,
         penalties_of(alphas, targets),
         intercept,
@@ -88,6 +89,11 @@ def fit(table: Any, alphas: Any, intercept: bool, penalize_intercept: bool, /) -
         out,
     )
     return Solution(out, intercept) if acceptable else None
+
+
+def fit_wide(table: Any, alphas: Any, intercept: bool, /) -> Any:
+    work = work_of_fit(table.features, table.rows, table.targets)
+    return run(work, checked_wide.fit_wide, table.data, alphas, intercept)
 
 
 def summarize(table: Any, intercept: bool, /) -> Summary | None:
@@ -108,7 +114,7 @@ def solve(summary: Summary, alphas: Any, intercept: bool, /) -> Any:
     features = len(sums.products) - 1
     targets = len(sums.columns) - features
     out, work = new_fitted(features, targets), 20 * sums.products.size * features
-    run(work, solve_precisely, sums, penalties_of(alphas, targets), intercept, False, out)
+    run(work, steps.solve, sums, penalties_of(alphas, targets), intercept, False, out)
     return Solution(out, intercept)
 
 
@@ -173,6 +179,23 @@ def project(
         out,
     )
     return (out[0] if matrix.ndim == 1 else out), bool(finite)
+
+
+def residuals(table: Any, given: Residuals, /) -> Array:
+    return run(20 * table.rows * given.coef.size, many_residuals.exact_residuals, table.data, given)
+
+
+def weigh_squares(table: Any, given: Residuals, weights: Array, /) -> Array:
+    work, wanted = (
+        table.rows * table.targets * (table.features + len(weights)),
+        np.ones(table.targets, bool),
+    )
+    return run(work, many_residuals.weigh_squares, table.data, given, weights, wanted)
+
+
+def path_squares(table: Any, path: Path, /) -> Array:
+    work = table.rows * path.slopes.size * len(path.basis)
+    return run(work, many_residuals.path_squares, table.data, path)
 
 
 def cross_products(table: Any, /) -> Array:

@@ -15,10 +15,10 @@ from ..plumbing.calls import NEVER_STOP
 from ..plumbing.compiler import any_layout, cached_jit, driver, kernel
 from ..plumbing.data import NO_MATRIX, NO_ORDER, NO_VECTOR, Data, read_row
 from ..plumbing.instructions import small_matrix
-from ..precision import steps
 from ..precision.accuracy import ACCURATE
 from ..precision.checked_line import checked_line
 from ..precision.float64 import solve_moments
+from ..precision.member import fit_member
 from ..precision.moments import (
     measure_columns,
     memory_shape,
@@ -26,7 +26,7 @@ from ..precision.moments import (
     panel_shape,
     sum_by_loops,
 )
-from ..precision.solution import Penalty, new_fitted
+from ..precision.solution import new_fitted
 from ..precision.tiny import MOST_TINY_COLUMNS
 
 
@@ -113,10 +113,7 @@ def _fit_any(
         epsilon, fitted = np.full(p + 1, x_epsilon), new_fitted(p, 1)
         epsilon[p] = y_epsilon
         data = Data(x, y, x_low, y_low, NO_VECTOR, NO_ORDER, False)
-        penalties = (Penalty(alpha, 0, 1),)
-        acceptable = steps.fit(
-            data, 0, n, epsilon, penalties, intercept, False, True, fitted, NEVER_STOP
-        )
+        acceptable = fit_member(data, 0, n, epsilon, alpha, intercept, fitted, NEVER_STOP)
         if acceptable and fitted.overall[0].rank == p:
             for j in range(p):
                 out[j] = fitted.coef[0, j]
@@ -157,7 +154,8 @@ def _fit_easy(X: Array, y: Array, alpha: float, intercept: bool, out: Array) -> 
     # The middle row is a quick shift. If it is a poor one, the verdict says so.
     read_row(data, n // 2, moments.shift, moments.probe)
     sum_by_loops(data, 0, n, memory, panel, NEVER_STOP)
-    sound, _ = measure_columns(memory, p, intercept)
+    sound, _, has_blanks = measure_columns(memory, p, intercept)
+    sound &= not has_blanks
     if not sound:
         return np.nan
     vectors = small_matrix((2, p))

@@ -10,6 +10,7 @@ import numpy as np
 from ..._core.types import Array
 from ..plumbing.compiler import compiled_driver, kernel
 from ..plumbing.data import BLOCK_ROWS, Data
+from ..precision.member import fit_member
 from ..precision.moments import (
     BLAS_COLUMNS,
     moments_in,
@@ -18,8 +19,7 @@ from ..precision.moments import (
     sample_shift,
     sum_by_loops,
 )
-from ..precision.solution import Fitted, Penalty, new_fitted
-from ..precision.steps import fit
+from ..precision.solution import Fitted, new_fitted
 from .results import Results, Settings, solve_in_float64, store_fit, store_undetermined
 
 
@@ -76,14 +76,14 @@ def _fit_pending(
     data: Data, bounds: Array, settings: Settings, results: Results, first_slot: int, pending: Array
 ) -> bool:
     features, epsilon, stop = data.x.shape[1], settings.epsilon, settings.stop
-    penalties, work = (Penalty(settings.alpha, 0, 1),), np.empty(features)
+    alpha, work = settings.alpha, np.empty(features)
     for i in range(len(pending)):
         if bounds[i] == bounds[i + 1]:
             store_undetermined(0, results, first_slot + i)
         elif pending[i]:
             begin, end, fitted = bounds[i], bounds[i + 1], new_fitted(features, 1)
-            if stop[0] or not fit(
-                data, begin, end, epsilon, penalties, settings.intercept, False, True, fitted, stop
+            if stop[0] or not fit_member(
+                data, begin, end, epsilon, alpha, settings.intercept, fitted, stop
             ):
                 return False
             store_fit(fitted, settings, work, results, first_slot + i)

@@ -39,11 +39,15 @@ class Results(NamedTuple):
     centre: Array  # and these three
     centre_low: Array
     centre_value: Array
+    factor: Array  # and these
+    order: Array
+    own_constant: Array
 
 
 def results_in(out: Solution, features: int) -> Results:
-    def slots(array: Any, *shape: int) -> Array:
-        return np.empty((0, *shape)) if array is None else array.reshape(-1, *shape)
+    def slots(array: Any, *shape: int, dtype: Any = float) -> Array:
+        asked = isinstance(array, np.ndarray)
+        return array.reshape(-1, *shape) if asked else np.empty((0, *shape), dtype)
 
     return Results(
         step=slots(out.step),
@@ -57,6 +61,9 @@ def results_in(out: Solution, features: int) -> Results:
         centre=slots(out.centre, features),
         centre_low=slots(out.centre_low, features),
         centre_value=slots(out.centre_value),
+        factor=slots(out.factor, features, features),
+        order=slots(out.order, features, dtype=np.int64),
+        own_constant=slots(out.own_constant, dtype=bool),
     )
 
 
@@ -99,6 +106,12 @@ def store_fit(fitted: Fitted, settings: Settings, work: Array, results: Results,
         for j in range(features):
             results.centre[slot, j] = fitted.features[j].centre.hi
             results.centre_low[slot, j] = fitted.features[j].centre.lo
+    if results.factor.size:
+        results.own_constant[slot] = overall.own_constant
+        for i in range(features):
+            results.order[slot, i] = fitted.features[i].order
+            for j in range(features):
+                results.factor[slot, i, j] = fitted.factor[i, j]
 
 
 @kernel
@@ -107,8 +120,8 @@ def solve_in_float64(
 ) -> bool:
     """Step 1 from Moments.sums. False unless it is accurate."""
     alpha, intercept, stop = settings.alpha, settings.intercept, settings.stop
-    sound, _ = measure_columns(memory, len(out.features), intercept)
-    if not sound:
+    sound, _, has_blanks = measure_columns(memory, len(out.features), intercept)
+    if has_blanks or not sound:
         return False
     verdict = solve_moments(
         memory, rows, settings.epsilon, alpha, 0, 1, intercept, needs_statistics, stop, out.coef

@@ -58,6 +58,11 @@ def compiled_driver(function: F) -> F:
     return _declare(function, _entry_from_python(function, allocates=True), allocates=True)
 
 
+def as_python(function: F) -> F:
+    """A kernel that Python runs as it stands, so that it can return views of arrays."""
+    return inspect.unwrap(function)
+
+
 def cached_jit(function: F, *signatures: Any, allocates: bool = True) -> F:
     """numba.jit with the reference's settings, and a cache on disk if there can be one."""
     if numba.config.DISABLE_JIT:

@@ -127,3 +127,34 @@ def read_block(data: Data, begin: int, end: int, shift: Array, panel: Array, low
     for r in range(count):
         panel[0, r] = 1.0
     return count
+
+
+@kernel
+def weigh_rows(data: Data, values: Array, lows: Array, weights: Array) -> None:
+    """What read_row gives for each. `values` and `lows` are work space for it."""
+    for position in range(len(weights)):
+        weights[position] = read_row(data, position, values, lows)
+
+
+def part_of(data: Data, rows: slice, features: Any, targets: Any) -> Data:
+    """Some rows and columns of data without an order."""
+
+    def taken(array: Array, columns: Any) -> Array:
+        return array[rows, columns] if array.size else array
+
+    x, x_low, y, y_low = map(
+        taken, (data.x, data.x_low, data.y, data.y_low), [features] * 2 + [targets] * 2
+    )
+    return Data(x, y, x_low, y_low, data.weights[rows], NO_ORDER, data.drop)
+
+
+def read_columns(data: Data, rows: slice, columns: slice, shift: Array) -> Array:
+    """Some features or some targets less their shift, a row for each, with any NaNs in place."""
+    p, none = data.x.shape[1], slice(0)
+    chosen = (
+        (columns, none) if columns.start < p else (none, slice(columns.start - p, columns.stop - p))
+    )
+    part = part_of(data, rows, *chosen)._replace(weights=NO_VECTOR, drop=False)
+    panel = np.empty((1 + len(shift), len(part.x)))
+    read_block(part, 0, len(part.x), np.array(shift, np.float64), panel, panel)
+    return panel[1:]

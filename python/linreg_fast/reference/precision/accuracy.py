@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..plumbing.compiler import kernel
+from ..plumbing.compiler import driver, kernel
 
 SUM_ERROR = 1e-15  # of a sum of products, relative to the norms of its two columns
 PROMISE = 1e-12
@@ -15,11 +15,14 @@ FEW_ROWS, MANY_ROWS_SLACK = 128, 200.0
 # Repeated rows round the same way each time, so their errors add up instead of cancelling.
 FEW_ROWS_MARGIN, MANY_ROWS_MARGIN = 2.0, 5.0
 MOST_REFINABLE_ERROR = 1e-8
+# Up to here, the coefficients of a usual target need no refinement.
+MOST_SENSITIVITY = PROMISE / (SUM_ERROR * MANY_ROWS_MARGIN)
 # Squares about a shift may be this many times those about the mean before it is chosen again.
 MOST_CANCELLATION = 32
 
-# Verdicts, from the best to the worst.
-ACCURATE, REFINABLE, UNUSABLE = range(3)
+# Verdicts, from the best to the worst. The coefficients of a blurred fit are accurate, and its
+# residuals would be, if they were formed in float64.
+ACCURATE, BLURRED, REFINABLE, UNUSABLE = range(4)
 
 
 class Evidence(NamedTuple):
@@ -35,6 +38,12 @@ class Evidence(NamedTuple):
     shifted_squared_size: float
     intercept: float
     residual_squares: float
+
+
+@driver
+def is_tiny(rows: int, features: int, targets: int) -> bool:
+    """Whether double-double costs no more than trying anything else."""
+    return rows * (features + 2) * (features + targets + 1) <= 20_000
 
 
 @kernel
@@ -69,5 +78,8 @@ def judge(evidence: Evidence, sensitivity: float, needs_residuals: bool) -> int:
     # The residuals' squares are a difference, which loses digits as the fit nears perfection.
     least_squares = SUM_ERROR / RESIDUAL_TOLERANCE * evidence.shifted_squared_size
     if needs_residuals and not least_squares <= slack * evidence.residual_squares:
-        return REFINABLE
+        # Rounding must then leave each of them as many digits as their squares need.
+        return (
+            BLURRED if least_squares * 1e-3 <= slack**2 * evidence.residual_squares else REFINABLE
+        )
     return ACCURATE

@@ -8,7 +8,7 @@ from ..._core.types import Array, Step
 from ..normal_equations import centred_product, solve_factored
 from ..plumbing.compiler import kernel
 from ..ridge import factor_ridge, solve_ridge
-from .accuracy import ACCURATE, UNUSABLE, Evidence, judge
+from .accuracy import ACCURATE, BLURRED, REFINABLE, UNUSABLE, Evidence, judge
 from .constant import spans_constant
 from .double_double import store, two_sum, widen
 from .moments import centred_square, moments_in
@@ -16,7 +16,20 @@ from .solution import Fitted
 
 
 @kernel
-def _estimate_sensitivity(
+def _grow(r: Array, norms: Array, probe: Array) -> float:
+    """Multiply a vector by inverse(R'R), with its columns scaled, and give its squared length."""
+    for j in range(len(r)):
+        probe[j] *= norms[j]
+    solve_factored(r, probe)
+    squares = 0.0
+    for j in range(len(r)):
+        probe[j] *= norms[j]
+        squares += probe[j] * probe[j]
+    return squares
+
+
+@kernel
+def estimate_sensitivity(
     r: Array, shifted_squares: Array, alpha: float, norms: Array, probe: Array
 ) -> float:
     """Estimate the Frobenius norm of inverse(R'R), with its columns scaled by their shifted norms.
@@ -29,27 +42,45 @@ def _estimate_sensitivity(
         norms[j] = np.sqrt(shifted_squares[j] + alpha)
         ratio = (norms[j] / r[j, j]) ** 2
         floor = ratio if ratio > floor else floor
-        probe[j] = norms[j] * (((j + 1) * 40503 & 65535) - 32768)  # as good as random
+        probe[j] = ((j + 1) * 40503 & 65535) - 32768  # as good as random
     if size == 1:
         return floor
-    before = after = 0.0
-    for _ in range(2):
-        solve_factored(r, probe)
-        before, after = after, 0.0
-        for j in range(size):
-            scaled = probe[j] * norms[j]
-            after += scaled * scaled
-            probe[j] = scaled * norms[j]
-    growth = after / before
+    once = _grow(r, norms, probe)
+    growth = _grow(r, norms, probe) / once
     return np.sqrt(size * (floor**2 if floor**2 > growth else growth))
 
 
+def measure_sensitivity(r: Array, shifted_squares: Array, alpha: float, enough: float) -> float:
+    """For a large matrix that estimate is too cautious. The growth of several random vectors
+    measures the norm, which is given instead if it is below `enough`."""
+    size, (norms, probe) = len(r), np.empty((2, len(r)))
+    r = np.ascontiguousarray(r[:, :size])
+    estimate = estimate_sensitivity(r, shifted_squares, alpha, norms, probe)
+    if estimate <= enough / 4:
+        return estimate
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (8, size))
+    measured = np.sqrt(
+        1.6 * np.mean([_grow(r, norms, own) for own in probes]) + 4 * estimate**2 / size
+    )
+    return float(min(measured, estimate) if measured <= enough else estimate)
+
+
 @kernel
-def write_products(sums: Array, means: Array, to_origin: float, out: Array) -> None:
-    """X'X. Without an intercept it is about 0, which adds `to_origin` * mean * mean to each."""
-    for i in range(len(out)):
-        for j in range(i, len(out)):
-            out[i, j] = centred_product(sums, i, j) + to_origin * means[i] * means[j]
+def factor_moments(
+    memory: Array, features: int, alpha: float, intercept: bool, stop: Array
+) -> bool:
+    """Unless the factor is that of this alpha already. False if there is none."""
+    moments = moments_in(memory, features)
+    if moments.factored[0] == alpha:
+        return True
+    # Without an intercept, X'X is about 0.
+    sums, means, to_origin = moments.sums, moments.means, 0.0 if intercept else moments.sums[0, 0]
+    for i in range(len(moments.factor)):
+        for j in range(i, len(moments.factor)):
+            moments.factor[i, j] = centred_product(sums, i, j) + to_origin * means[i] * means[j]
+    is_definite = factor_ridge(moments.factor, alpha, stop)
+    moments.factored[0], moments.factored[1] = alpha if is_definite else np.nan, np.nan
+    return is_definite
 
 
 @kernel
@@ -76,8 +107,7 @@ def solve_moments(
     squares, shifted_squares = moments.squares, moments.shifted_squares
     weight = sums[0, 0]
     to_origin = 0.0 if intercept else weight
-    write_products(sums, means, to_origin, factor)
-    if not factor_ridge(factor, alpha, stop):
+    if not factor_moments(memory, p, alpha, intercept, stop):
         return UNUSABLE
 
     # Most data passes with a crude bound on the sensitivity: the scaled matrix has no diagonal
@@ -110,10 +140,14 @@ def solve_moments(
         verdict = judge(evidence, sensitivity, needs_residuals)
         if verdict != ACCURATE and is_crude:
             is_crude = False
-            sensitivity = _estimate_sensitivity(
-                factor, shifted_squares, alpha, moments.norms, moments.probe
-            )
+            if not moments.factored[1] > 0:
+                moments.factored[1] = estimate_sensitivity(
+                    factor, shifted_squares, alpha, moments.norms, moments.probe
+                )
+            sensitivity = moments.factored[1]
             verdict = judge(evidence, sensitivity, needs_residuals)
+        # With a penalty, the residuals change with the least error of the coefficients.
+        verdict = REFINABLE if verdict == BLURRED and alpha > 0 else verdict
         moments.verdicts[t] = verdict
         worst = verdict if verdict > worst else worst
     return worst

@@ -17,7 +17,7 @@ BLAS_COLUMNS = 24
 # Where in the data the shift is sampled. The steps are uneven, so as to fall in with no season.
 _SAMPLE_PLACES = (0.05, 0.41, 0.73, 0.17, 0.5, 0.83, 0.29, 0.61, 0.97)
 SAMPLE_ROWS = len(_SAMPLE_PLACES) + 1
-_VECTORS = 9
+_VECTORS = 10
 
 
 class Moments(NamedTuple):
@@ -29,6 +29,7 @@ class Moments(NamedTuple):
     carries: Array  # what adding to each sum has rounded away so far
     block_sums: Array  # those of one block of rows
     factor: Array
+    factored: Array  # the alpha of the factor, and its sensitivity; NaN until they are known
     samples: Array
     shift: Array
     means: Array
@@ -71,13 +72,15 @@ def moments_in(memory: Array, features: int) -> Moments:
         verdicts=memory[6],
         norms=memory[7],
         probe=memory[8],
+        factored=memory[9],
     )
 
 
 @driver
 def panel_shape(columns: int, rows: int) -> tuple[int, int]:
     """Room for a block of rows, padded so that vector instructions leave no remainder."""
-    return 1 + columns, BLOCK_ROWS if rows > BLOCK_ROWS else (rows + 31) // 32 * 32
+    most = BLOCK_ROWS if columns <= 8192 else 32
+    return 1 + columns, most if rows > most else (rows + 31) // 32 * 32
 
 
 @kernel
@@ -204,15 +207,17 @@ def centred_square(sums: Array, j: int) -> float:
 
 
 @kernel
-def measure_columns(memory: Array, features: int, intercept: bool) -> tuple[bool, bool]:
+def measure_columns(memory: Array, features: int, intercept: bool) -> tuple[bool, bool, bool]:
     """Fill the means and the squares from the sums.
 
     Gives whether they are sound, which they are not after an overflow, an underflow or a value to
-    refuse, and whether the shifts were close enough to the means.
+    refuse; whether the shifts were close enough to the means; and whether any squares are blank.
+    Those are 0, either as a constant's are or from underflow.
     """
     moments = moments_in(memory, features)
     sums, weight = moments.sums, moments.sums[0, 0]
-    sound, close = in_range(weight), True
+    sound, close, has_blanks = in_range(weight), True, False
+    moments.factored[0] = np.nan
     for j in range(sums.shape[1] - 1):
         mean = moments.means[j] = moments.shift[j] + sums[0, 1 + j] / weight
         centred, shifted = (
@@ -221,9 +226,10 @@ def measure_columns(memory: Array, features: int, intercept: bool) -> tuple[bool
         )
         to_origin = 0.0 if intercept else weight * mean * mean
         moments.squares[j], moments.shifted_squares[j] = centred + to_origin, shifted + to_origin
-        sound &= in_range(shifted + to_origin) and centred >= 0
+        has_blanks |= shifted + to_origin == 0
+        sound &= (in_range(shifted + to_origin) or shifted + to_origin == 0) and centred >= 0
         close &= shifted <= MOST_CANCELLATION * centred
-    return sound, close
+    return sound, close, has_blanks
 
 
 @kernel
@@ -236,18 +242,19 @@ def _shift_to_means(memory: Array, features: int) -> None:
 @driver
 def take_moments(
     data: Data, begin: int, end: int, intercept: bool, memory: Array, stop: Array
-) -> int:
-    """Fill the Moments. Gives the number of rows that count, or 0 if the sums are not sound."""
+) -> tuple[int, bool]:
+    """Fill the Moments. Gives the number of rows that count, or 0 if the sums are not sound, and
+    whether any squares are blank."""
     features = data.x.shape[1]
     panel = np.empty(panel_shape(memory.shape[1] - 1, end - begin))
     sample_shift(data, begin, end, memory, stop)
     rows = sum_products(data, begin, end, memory, panel, stop)
-    sound, close = measure_columns(memory, features, intercept)
+    sound, close, has_blanks = measure_columns(memory, features, intercept)
     if sound and not close:  # the sample missed the middle, so go again about the mean
         _shift_to_means(memory, features)
         sum_products(data, begin, end, memory, panel, stop)
-        sound, _ = measure_columns(memory, features, intercept)
-    return rows if sound else 0
+        sound, _, has_blanks = measure_columns(memory, features, intercept)
+    return (rows if sound else 0), has_blanks
 
 
 @kernel

@@ -148,7 +148,7 @@ def summarize_precisely(
     if rows <= 0:
         return rows == 0
     # Short blocks are more accurate, which matters until there are enough to average out.
-    size = 16 if end - begin <= 4096 else BLOCK_ROWS
+    size = 16 if end - begin <= 4096 or width > 2048 else BLOCK_ROWS
     zeros, panels = np.zeros(width), np.empty((4, 1 + width, size))
     weights, norms = np.empty(size), np.empty(1 + width)
     for attempt in range(2):

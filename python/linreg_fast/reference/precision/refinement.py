@@ -14,8 +14,6 @@ from ..._core.types import Array, Step
 from ..normal_equations import solve_factored
 from ..plumbing.compiler import driver, kernel
 from ..plumbing.data import Data
-from ..ridge import factor_ridge
-from .accuracy import ACCURATE
 from .double_double import (
     DOUBLE_DOUBLE,
     add_to,
@@ -26,9 +24,9 @@ from .double_double import (
     subtract_product,
     widen,
 )
-from .float64 import write_products
+from .float64 import factor_moments
 from .moments import moments_in
-from .residuals import sum_residuals
+from .residuals import LEAST_RESIDUAL, sum_residuals
 from .solution import Fitted, Penalty
 
 
@@ -38,24 +36,6 @@ def _find_intercept(out: Fitted, target: int, params: Array) -> None:
     store(params[0], load(out.targets[target].centre_value))
     for j in range(len(out.features)):
         subtract_product(params[0], load(params[1 + j]), load(out.features[j].centre))
-
-
-@kernel
-def find_accurate(memory: Array, features: int, accurate: Array) -> int:
-    """Mark the targets that need no refinement, and count the others."""
-    verdicts, rough = moments_in(memory, features).verdicts, 0
-    for t in range(len(accurate)):
-        accurate[t] = verdicts[t] == ACCURATE
-        rough += not accurate[t]
-    return rough
-
-
-@kernel
-def _factor_again(memory: Array, features: int, alpha: float, intercept: bool, stop: Array) -> None:
-    moments = moments_in(memory, features)
-    to_origin = 0.0 if intercept else moments.sums[0, 0]
-    write_products(moments.sums, moments.means, to_origin, moments.factor)
-    factor_ridge(moments.factor, alpha, stop)
 
 
 @kernel
@@ -97,7 +77,8 @@ def _correct(
     add_to(target.centre_value, widen(total.hi / weight))
     _find_intercept(out, t, params[t])
     target.intercept = params[t, 0].hi
-    target.residual_rms = 0.0 if residual_squares < 0 else np.sqrt(residual_squares / weight)
+    is_exact = residual_squares <= (LEAST_RESIDUAL * target.spread) ** 2 * weight
+    target.residual_rms = 0.0 if is_exact else np.sqrt(residual_squares / weight)
 
 
 @driver
@@ -112,17 +93,15 @@ def refine(
     stop: Array,
     out: Fitted,
 ) -> None:
-    """Correct the targets that are not `accurate`. `memory` holds the last penalty's factor."""
+    """Correct the targets that are not `accurate`."""
     targets, features = out.coef.shape
     params = np.zeros((targets, 1 + features), DOUBLE_DOUBLE)
     _read_params(out, params)
     _, squares, products = sum_residuals(data, begin, end, params, accurate, targets, stop)
-    factored = penalties[-1].alpha
     for alpha, first, last in penalties:
         for t in range(first, last):
             if accurate[t] or stop[0]:
                 continue
-            if alpha != factored:  # to keep every factor would take a matrix for each alpha
-                _factor_again(memory, features, alpha, intercept, stop)
-                factored = alpha
+            # To keep every factor would take a matrix for each alpha.
+            factor_moments(memory, features, alpha, intercept, stop)
             _correct(memory, t, alpha, intercept, squares, products, params, out)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.types import Array
 from ..plumbing.compiler import driver, kernel
-from ..plumbing.data import BLOCK_ROWS, Data, read_block
+from ..plumbing.data import Data, read_block
 from ..plumbing.instructions import accumulate, multiply_add
 from .double_double import (
     DOUBLE_DOUBLE,
@@ -20,7 +20,11 @@ from .double_double import (
     two_sum,
     widen,
 )
-from .moments import clear
+from .moments import clear, panel_shape
+from .solution import Fitted
+
+# Relative to a target's spread, smaller residuals are the rounding of their sums, on an exact fit.
+LEAST_RESIDUAL = 1e-22
 
 
 @kernel
@@ -35,7 +39,7 @@ def read_exactly(
 
 
 @kernel
-def _add_squares(
+def add_squares(
     hi: Array, lo: Array, weights: Array, params: Array, skipped: Array, squares: Array
 ) -> float:
     """Turn the block's y into w r, and add w r² to `squares`. Gives the block's weight."""
@@ -84,7 +88,7 @@ def _sum_residuals(
         if stop[0]:
             break
         read_exactly(data, start, end, zeros, hi, lo, weights)
-        block_weight = _add_squares(hi, lo, weights, params, skipped, squares)
+        block_weight = add_squares(hi, lo, weights, params, skipped, squares)
         weight = two_sum(weight.hi, weight.lo + block_weight)
         for t in range(len(products)):
             if skipped[t]:
@@ -104,7 +108,7 @@ def sum_residuals(
 ) -> tuple[float, Array, Array]:
     """Σ w, Σ w r² for each target, and Σ w r [1, x] for the first `with_products` targets."""
     targets, terms = params.shape
-    size = BLOCK_ROWS if end - begin > BLOCK_ROWS else end - begin
+    _, size = panel_shape(2 * (terms + targets), end - begin)
     squares = np.zeros(targets, DOUBLE_DOUBLE)
     products = np.zeros((with_products, terms), DOUBLE_DOUBLE)
     zeros, panels = np.zeros(terms + targets), np.empty((2, terms + targets, size))
@@ -112,3 +116,34 @@ def sum_residuals(
         data, begin, end, params, skipped, zeros, panels, np.empty(size), stop, squares, products
     )
     return weight, squares, products
+
+
+@kernel
+def _has_tiny_residuals(out: Fitted) -> bool:
+    """Residuals below 1e-10 of the data are more than even a double-double summary resolves."""
+    for t in range(len(out.targets) if out.overall[0].n_obs else 0):
+        terms = out.targets[t].spread
+        for j in range(len(out.features)):
+            terms += abs(out.coef[t, j]) * out.features[j].spread
+        if out.targets[t].residual_rms < 1e-10 * terms:
+            return True
+    return False
+
+
+@kernel
+def _write_residuals(squares: Array, out: Fitted) -> None:
+    for t in range(len(squares)):
+        # Out of range, the summary's figure stands. So does its exact zero for an exact fit.
+        if 1e-290 < squares[t].hi < 1e290:
+            target, rms = out.targets[t], np.sqrt(squares[t].hi) / out.overall[0].root_weight
+            target.residual_rms = rms if rms > LEAST_RESIDUAL * target.spread else 0.0
+
+
+@driver
+def measure_tiny_residuals(
+    data: Data, begin: int, end: int, params: Array, stop: Array, out: Fitted
+) -> None:
+    """After step 3, whose coefficients before they are rounded are `params`."""
+    if _has_tiny_residuals(out):
+        skipped = np.zeros(len(params), np.bool_)
+        _write_residuals(sum_residuals(data, begin, end, params, skipped, 0, stop)[1], out)

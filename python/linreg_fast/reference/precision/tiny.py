@@ -29,7 +29,8 @@ def fit_tiny(data: Data, epsilon: Array, alpha: float, out: Fitted, stop: Array)
         for j in range(features + targets):
             moments.shift[j] = moments.means[j] if is_second else 0.0
         rows = sum_by_loops(data, 0, end, memory, panel, stop)
-        sound, _ = measure_columns(memory, features, True)
+        sound, _, has_blanks = measure_columns(memory, features, True)
+        sound &= not has_blanks
     if not sound:
         return False
     if (
