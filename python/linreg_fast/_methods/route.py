@@ -23,6 +23,26 @@ def is_wide(table: Table) -> bool:
     return table.features > int(np.count_nonzero(weights))
 
 
+def _solve_wide(
+    backend: Backend, table: Table, alphas: Any, intercept: bool, penalized: Any
+) -> Solution | None:
+    """None if it is left to a matrix of columns by columns."""
+    if table.rows > table.features:  # most rows have no weight
+        problem = problem_of(table)
+        problem.check_values()
+        if not (kept := np.flatnonzero(problem.row_weights())).size:
+            problem.refuse_empty()
+        table = problem.with_rows(kept).view(backend)
+    require_matrices(table.rows, 6)
+    solution = None if penalized else backend.fit_wide(table, alphas, intercept)
+    if solution or table.features <= MOST_EXACT_FEATURES:
+        return solution
+    from . import wide
+
+    method = wide.solve_with_penalized_intercept if penalized else wide.solve_by_qr
+    return method(wide.Centred(problem_of(table), intercept), np.atleast_1d(alphas))
+
+
 def solve(
     backend: Backend,
     table: Table,
@@ -32,16 +52,11 @@ def solve(
 ) -> Solution:
     """Solve for targets that share their rows."""
     if table.features > FEW_FEATURES:
-        if is_wide(table):
-            from . import wide
-
-            data, each = wide.Centred(problem_of(table), intercept), np.atleast_1d(alphas)
-            penalized = intercept and penalize_intercept and each.any()
-            if not penalized and (solution := wide.solve_by_products(data, each)):
-                return solution
-            if table.features > MOST_EXACT_FEATURES:
-                method = wide.solve_with_penalized_intercept if penalized else wide.solve_by_qr
-                return method(data, each)
+        penalized = intercept and penalize_intercept and np.any(alphas)
+        if is_wide(table) and (
+            solution := _solve_wide(backend, table, alphas, intercept, penalized)
+        ):
+            return solution
         require_matrices(table.features)
     solution = backend.fit(table, alphas, intercept, penalize_intercept) or retry(
         backend, "fit", table, alphas, intercept, penalize_intercept

@@ -1,4 +1,4 @@
-"""More columns than rows: solved among the rows, without a matrix of columns by columns."""
+"""More columns than rows, where Backend.fit_wide is not enough: factorisations of the rows."""
 
 from __future__ import annotations
 
@@ -23,9 +23,8 @@ from .._data.tables import Problem
 from .spectral import graded_qr, graded_svd, interruptibly
 from .statistics import freedom, norms, ratio, square
 
-# Products of rows square the condition number; up to this, the result keeps the promise.
+# Products of rows square the condition number; up to this, the spectrum keeps 12 digits.
 _MOST_CONDITION = 2e3
-_PROBES = 6
 _BLOCK_VALUES = 2**18
 
 
@@ -111,19 +110,6 @@ class Centred:
             products *= self.roots * self.roots[:, None]
         return products if 1e-200 < size < 1e200 else None
 
-    def combine_rows(self, multiples: Array) -> Array:
-        """multiples' X, without a copy of X."""
-        multiples = multiples.T * self.roots
-        multiples = np.vstack(
-            [multiples - np.outer(multiples.sum(axis=1), self.mean_shares), self.mean_shares]
-        )
-        combined = np.empty((len(multiples) - 1, self.problem.x.width))
-        for place, values in self.anchored(self.problem.x):
-            own = multiples @ values
-            combined[:, place] = own[:-1]
-            self.centre_low[place] += own[-1]
-        return combined
-
     def residuals(self, coef: Array) -> Array:
         fitted = np.zeros_like(self.y)
         for place, values in self.anchored(self.problem.x):
@@ -131,22 +117,19 @@ class Centred:
             self.centre_low[place] += self.mean_shares @ values
         return np.asarray(self.y - (fitted - self.mean_shares @ fitted) * self.roots[:, None])
 
-    def solution(
-        self, coef: Array, residuals: Array, basis: Array | None, alphas: Array
-    ) -> Solution:
-        """`basis` is an orthonormal one of X's columns, or None if they span all that they can."""
+    def solution(self, coef: Array, residuals: Array, basis: Array, alphas: Array) -> Solution:
+        """`basis` is an orthonormal one of X's columns."""
         p = self.problem.x.width
-        rank = self.rows - self.intercept if basis is None else basis.shape[1]
         centre = self.centre + self.centre_low
         centre_low = (self.centre - centre) + self.centre_low
-        own_constant = not self.intercept and (
-            basis is None or bool(norms(self.roots - basis @ (self.roots @ basis)) < 1e-10)
+        own_constant = not self.intercept and bool(
+            norms(self.roots - basis @ (self.roots @ basis)) < 1e-10
         )
         return Solution(
-            Step.ROW_PRODUCTS if basis is None else Step.PIVOTED_QR,
+            Step.PIVOTED_QR,
             self.intercept,
             self.rows,
-            p if alphas.all() else rank,
+            p if alphas.all() else basis.shape[1],
             np.ascontiguousarray(coef),
             centre[p:] - coef @ centre[:p],
             self.root_weight,
@@ -161,29 +144,6 @@ class Centred:
             unmerged=np.zeros(len(coef), bool),
             own_constant=own_constant,
         )
-
-
-def solve_by_products(data: Centred, alphas: Array) -> Solution | None:
-    """The fast way, which copies nothing. None unless the rows are well conditioned."""
-    products = data.row_products()
-    if products is None:
-        return None
-    penalties = np.broadcast_to(alphas / data.root_weight / data.root_weight, data.y.shape[1])
-    duals = np.empty_like(data.y)
-    # What the inverse makes of a few irregular vectors shows its size.
-    probes = np.sin(np.outer(np.arange(1, data.rows + 1) ** 2, np.arange(1, _PROBES + 1)))
-    for penalty in np.unique(penalties):
-        matrix = products + penalty * np.eye(data.rows) if penalty else products
-        right_sides = np.hstack([probes * matrix.diagonal().max(), data.y[:, penalties == penalty]])
-        try:
-            solved = interruptibly(data.rows**3 / 3, partial(np.linalg.solve, matrix, right_sides))
-        except np.linalg.LinAlgError:
-            return None
-        if not norms(solved[:, :_PROBES]).max() < _MOST_CONDITION:
-            return None
-        duals[:, penalties == penalty] = solved[:, _PROBES:]
-    coef = data.combine_rows(duals)
-    return data.solution(coef, duals * penalties, None, alphas)
 
 
 def _independent_rows(data: Centred, most_rounding: float) -> tuple[Array, Array]:
