@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from .._core.types import Array, Block, Columns, Dimensions
+from .._core.types import Array, Block, Columns, Dimensions, join_blocks
 from .alignment import check_stacked_labels
 from .columns import joined
 from .tables import Problem
@@ -56,6 +56,12 @@ def stack_batch(problem: Problem) -> Problem:
         lambda own: (own is x and own.dimensions[:-1]) or own.dimensions,
     )
     return _broadcast(problem, x, joined(y), weights and joined(weights))
+
+
+def stack_targets(problem: Problem) -> Problem:
+    """A fit for each target."""
+    y = join_blocks(problem.y.blocks).viewed(np.transpose)
+    return _broadcast(problem, problem.x, y, problem.weights and joined(problem.weights))
 
 
 def stack_lines(problem: Problem, axis: int, intercept: bool) -> Problem:

@@ -6,7 +6,6 @@ message. It then refuses bad values as it meets them, so good data is never scan
 
 from __future__ import annotations
 
-import bisect
 import itertools
 from collections.abc import Sequence
 from operator import itemgetter
@@ -81,29 +80,53 @@ class Problem(NamedTuple):
         weights = None if self.weights is None else taken(self.weights)
         return Problem(taken(self.x), taken(self.y), weights, self.drop)
 
-    def with_targets(self, targets: Sequence[int]) -> Problem:
-        blocks, chosen = self.y.blocks, []
-        starts = [0, *itertools.accumulate(block.values.shape[1] for block in blocks)]
-        # Neighbours in one block stay together, so that a backend reads them as fast.
-        places = ((bisect.bisect_right(starts, t) - 1, t - i) for i, t in enumerate(targets))
-        done = 0
-        for (number, gap), run in itertools.groupby(places):
-            first, count = done + gap - starts[number], len(list(run))
-            chosen.append(blocks[number].viewed(itemgetter(np.s_[:, first : first + count])))
-            done += count
-        return self._replace(y=Columns("y", chosen, (self.rows, len(targets))))
+    def with_targets(self, targets: Sequence[int] | Array) -> Problem:
+        return self._replace(y=_some_columns(self.y, targets))
+
+    def with_features(self, features: Sequence[int] | Array) -> Problem:
+        return self._replace(x=_some_columns(self.x, features))
+
+    def gap_patterns(self) -> list[list[int]]:
+        """Sets of targets that are missing in the same rows."""
+        if not self.drop or self.y.width == 1:
+            return [list(range(self.y.width))]
+        patterns: dict[bytes, list[int]] = {}
+        gaps = (_gaps_as_bits(block.values) for block in self.y.blocks)
+        for target, mask in enumerate(mask for own in gaps for mask in own):
+            patterns.setdefault(mask, []).append(target)
+        return list(patterns.values())
 
     def split_by_missing(self) -> list[tuple[list[int], Problem]]:
-        """Sets of targets that are missing in the same rows, each with its own problem."""
-        patterns: dict[bytes, list[int]] = {}
-        if self.drop and self.y.width > 1:
-            gaps = (np.packbits(np.isnan(block.values), 0).T for block in self.y.blocks)
-            for target, mask in enumerate(mask for own in gaps for mask in own):
-                patterns.setdefault(mask.tobytes(), []).append(target)
-        if len(patterns) <= 1:
-            return [(list(range(self.y.width)), self)]
+        """Each of those sets with its own problem."""
+        patterns = self.gap_patterns()
+        if len(patterns) == 1:
+            return [(patterns[0], self)]
         refuse_bad_values([self.y], drop=True)  # here, while the columns have their own numbers
-        return [(targets, self.with_targets(targets)) for targets in patterns.values()]
+        return [(targets, self.with_targets(targets)) for targets in patterns]
+
+
+def _some_columns(columns: Columns, chosen: Sequence[int] | Array) -> Columns:
+    blocks, numbers = columns.blocks, np.asarray(chosen)
+    starts = np.array([0, *itertools.accumulate(block.values.shape[1] for block in blocks)])
+    owners = starts.searchsorted(numbers, "right") - 1
+    places = numbers - starts[owners]
+    # Neighbours in one block stay together, so that a backend reads them as fast.
+    breaks = np.flatnonzero((owners[1:] != owners[:-1]) | (places[1:] != places[:-1] + 1)) + 1
+    views = [
+        blocks[owners[first]].viewed(itemgetter(np.s_[:, places[first] : places[end - 1] + 1]))
+        for first, end in itertools.pairwise([0, *breaks.tolist(), len(numbers)])
+    ]
+    return Columns(columns.argument, views, (columns.shape[0], len(numbers)))
+
+
+def _gaps_as_bits(values: Array) -> list[bytes]:
+    """For each column, where it is missing."""
+    step = 8 * (1 + 2**17 // values.shape[1])
+    bits = np.zeros((-(-len(values) // 8), values.shape[1]), np.uint8)
+    for first in range(0, len(values), step):
+        if (gaps := np.isnan(values[first : first + step])).any():
+            bits[first // 8 : (first + step) // 8] = np.packbits(gaps, axis=0)
+    return np.ascontiguousarray(bits.T).view(f"V{len(bits)}")[:, 0].tolist()  # type: ignore[no-any-return]
 
 
 def read_unchecked(
@@ -176,11 +199,10 @@ def retry(backend: Backend, primitive: str, table: Table, *arguments: Any) -> An
     return getattr(backend, primitive)(problem.view(backend), *arguments) or problem.refuse()
 
 
-def view_blocks(backend: Backend, blocks: Sequence[Block], weights: Array | None = None) -> Table:
+def view_blocks(backend: Backend, blocks: Sequence[Block]) -> Table:
     """A table of features alone."""
     x = Columns("X", blocks, (len(blocks[0].values), sum(b.values.shape[1] for b in blocks)))
-    own = None if weights is None else read_columns(weights, "weights")
-    return backend.view(x, None, own, "raise")  # type: ignore[return-value]
+    return backend.view(x, None, None, "raise")  # type: ignore[return-value]
 
 
 def read_features(backend: Backend, X: Any, schema: Schema) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,17 @@ class Estimate(NamedTuple):
     targets: list[int] | None = None  # which of the fit's targets these are, if not all
     apart: bool = False  # whether the estimate before this one has the same rows
     sandwich: Sandwich | None = None  # None for the classic covariance
+
+    @property
+    def coef(self) -> Array:
+        return self.solution.coef
+
+    def measure(self, statistic: Callable[[Solution], Array]) -> Array:
+        return statistic(self.solution)
+
+    def separate(self) -> list[Estimate]:
+        """As a Batch does."""
+        return [self]
 
     @property
     def features(self) -> int:
@@ -98,9 +110,11 @@ class Estimate(NamedTuple):
 
     def undetermined_parameters(self) -> Array:
         """Which of the slopes and, last, the intercept the data leave open."""
-        if self.solution.factor is None:
-            return np.ones(self.features + 1, bool)
-        return np.append(self._dependencies().any(axis=0), self.solution.loose_intercept)
+        solution, rank, unknown = self.solution, self.rank, np.ones(self.features + 1, bool)
+        if (factor := solution.factor) is not None:
+            unknown[solution.order[:rank]] = factor[:rank, rank:].any(axis=1)
+            unknown[-1] = solution.loose_intercept
+        return unknown
 
     def whitener(self) -> tuple[Array, Array]:
         """A matrix and offsets that map x - centre to columns of unit, uncorrelated spread.

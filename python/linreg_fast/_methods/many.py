@@ -25,9 +25,10 @@ class Settings:
     alpha: float
     stats: bool
     centre: bool = False
+    factor: bool = False
 
 
-def _allocate(fits: tuple[int, ...], p: int, settings: Settings) -> Solution:
+def allocate(fits: tuple[int, ...], p: int, settings: Settings) -> Solution:
     per_target = (*fits, 1)
     step, n_obs = np.empty(fits, np.uint8), np.empty(fits, np.int64)
     out = Solution(
@@ -40,11 +41,20 @@ def _allocate(fits: tuple[int, ...], p: int, settings: Settings) -> Solution:
     if settings.centre:
         shapes |= {"centre": (*fits, p), "centre_low": (*fits, p), "centre_value": per_target}
     more: dict[str, Any] = {name: np.empty(shape) for name, shape in shapes.items()}
+    if settings.factor:
+        more |= {"factor": np.empty((*fits, p, p)), "order": np.empty((*fits, p), np.int64)}
+        more["own_constant"] = np.empty(fits, bool)
     return out._replace(**more)
 
 
 def _arrays(solution: Solution) -> dict[str, Array]:
     return {name: own for name, own in solution._asdict().items() if isinstance(own, np.ndarray)}
+
+
+def of_fits(solution: Solution, index: Any) -> Solution:
+    """One or some of many fits."""
+    chosen: dict[str, Any] = {name: array[index] for name, array in _arrays(solution).items()}
+    return solution._replace(**chosen)
 
 
 def _blank(out: Solution, fits: Any) -> None:
@@ -70,9 +80,15 @@ def _fit_one_by_one(
                     array[fit] = getattr(solution, name)
 
 
-def _fill(
-    backend: Backend, table: Table, rows: Rows, alpha: float, out: Solution, min_rows: int = 0
+def fill(
+    backend: Backend,
+    table: Table,
+    alpha: float,
+    out: Solution,
+    rows: Rows = _STACK,
+    min_rows: int = 0,
 ) -> bool:
+    """False on a value to refuse."""
     require_matrices(out.rank)
     min_rows = max(min_rows, 1 if alpha else out.rank + out.has_intercept)
     return backend.fit_many(table, rows, alpha, min_rows, out)
@@ -83,9 +99,9 @@ def fit_stack(
 ) -> Solution:
     """`problem` has the data as the caller shaped it, unless the table is a view of just that."""
     shape, p = table.leading_shape, table.features
-    out = _allocate(shape, p, settings)
+    out = allocate(shape, p, settings)
     too_wide = p > MOST_EXACT_FEATURES and p > table.rows
-    if not too_wide and _fill(backend, table, _STACK, settings.alpha, out):
+    if not too_wide and fill(backend, table, settings.alpha, out):
         return out
     if problem is None:  # as in `retry`
         problem = problem_of(table)
@@ -100,18 +116,15 @@ def fit_stack(
 
 def fit_groups(backend: Backend, problem: Problem, groups: Groups, settings: Settings) -> Solution:
     (order, bounds), p = backend.order_rows(groups.codes, groups.ranks), problem.x.width
-    out = _allocate(groups.ranks.shape, p, settings)
+    out = allocate(groups.ranks.shape, p, settings)
     if p > MOST_EXACT_FEATURES and p > np.diff(bounds).max():
         problem.check_values()
         members = enumerate(np.split(order, bounds[1:-1]))
         _fit_one_by_one(backend, problem, members, settings.alpha, out)
-    elif not _fill(backend, problem.view(backend), Rows(bounds, order), settings.alpha, out):
+    elif not fill(backend, problem.view(backend), settings.alpha, out, Rows(bounds, order)):
         problem.refuse()
     labelled = len(groups.labels)  # rows without a label were fitted only to check their values
-    if labelled == len(groups.ranks):
-        return out
-    kept: dict[str, Any] = {name: array[:labelled] for name, array in _arrays(out).items()}
-    return out._replace(**kept)
+    return out if labelled == len(groups.ranks) else of_fits(out, slice(labelled))
 
 
 def fit_windows(
@@ -123,8 +136,8 @@ def fit_windows(
     min_rows: int,
 ) -> Solution:
     require_matrices(problem.x.width)
-    out = _allocate((problem.rows,), problem.x.width, settings)
-    if not _fill(backend, problem.view(backend), rows, settings.alpha, out, min_rows):
+    out = allocate((problem.rows,), problem.x.width, settings)
+    if not fill(backend, problem.view(backend), settings.alpha, out, rows, min_rows):
         problem.refuse()
     if unlabelled is not None:
         _blank(out, unlabelled)

@@ -65,7 +65,7 @@ def r_squared(solution: Solution) -> Array:
 
 def adjusted_r_squared(solution: Solution) -> Array:
     total = solution.n_obs - solution.has_intercept - solution.own_constant
-    return np.asarray(1 - (1 - r_squared(solution)) * total / freedom(solution))
+    return np.asarray(1 - (1 - r_squared(solution)) * np.expand_dims(total, -1) / freedom(solution))
 
 
 @functools.cache

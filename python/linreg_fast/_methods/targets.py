@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,14 @@ from .._backends import Backend
 from .._core.errors import NoRowsError, RankWarning, warn
 from .._core.types import Array, Names, Schema, Table
 from .._data import options
-from .._data.tables import problem_of
+from .._data.columns import refuse_bad_values
+from .._data.tables import Problem, problem_of
 from .estimate import Estimate, empty_solution
-from .route import solve
+from .gaps import Batch, find_loners, fit_batches
+from .route import is_wide, solve
 
 Source = TypeVar("Source")
+Part: TypeAlias = Estimate | Batch  # of a fit's targets
 
 
 def _alphas_of(alphas: Any, targets: Sequence[int]) -> Any:
@@ -30,10 +33,12 @@ def solve_sets(
     alphas: Any,
     features: int,
     intercept: bool,
+    has_others: bool = False,
 ) -> list[Estimate]:
     """An estimate for each set of targets that share their rows, or two if they differ in rank.
 
-    `take` keeps some of a source's targets. A set without rows is an error only if all are.
+    `take` keeps some of a source's targets. A set without rows is an error only if all are, and
+    the fit has no other targets.
     """
     estimates, without_rows = [], []
     for targets, source in sets:
@@ -43,12 +48,13 @@ def solve_sets(
         except NoRowsError:
             solution = empty_solution(features, len(targets), intercept)
             without_rows.append(Estimate(solution, own, list(targets)))
-            if len(without_rows) == len(sets):
+            if len(without_rows) == len(sets) and not has_others:
                 raise
             continue
         unmerged = whole.solution.unmerged
         if whole.rank == features or not unmerged.any() or (unmerged | (own > 0)).all():
-            estimates.append(whole._replace(targets=list(targets)) if len(sets) > 1 else whole)
+            is_whole = len(sets) == 1 and not has_others
+            estimates.append(whole if is_whole else whole._replace(targets=list(targets)))
             continue
         for apart in False, True:
             chosen = np.flatnonzero(unmerged == apart).tolist()
@@ -74,16 +80,38 @@ def _take(backend: Backend, table: Table, chosen: list[int]) -> Table:
 
 def fit_targets(
     backend: Backend, table: Table, alphas: Any, intercept: bool, penalize_intercept: bool, cov: Any
-) -> list[Estimate]:
+) -> list[Part]:
     if table.targets == 1 and type(alphas) is float:
         return [_estimate(backend, intercept, penalize_intercept, cov, table, alphas)]
     options.check_alpha_count(alphas, table.targets)
-    sets: list[tuple[Sequence[int], Table]] = []
-    for targets, part in problem_of(table).split_by_missing() if table.drop else []:
-        sets.append((targets, part.view(backend)))
+    sets: list[tuple[Sequence[int], Table]] = [(range(table.targets), table)]
+    batches: list[Batch] = []
+    if table.drop:
+        problem = problem_of(table)
+        if cov == "classic" and not penalize_intercept and not is_wide(table):
+            batches = list(fit_batches(backend, problem, find_loners(problem), alphas, intercept))
+        sets = _sets_besides(batches, backend, problem)
     estimate = partial(_estimate, backend, intercept, penalize_intercept, cov)
-    sets = sets or [(range(table.targets), table)]
-    return solve_sets(sets, estimate, partial(_take, backend), alphas, table.features, intercept)
+    take = partial(_take, backend)
+    return [
+        *batches,
+        *solve_sets(sets, estimate, take, alphas, table.features, intercept, bool(batches)),
+    ]
+
+
+def _sets_besides(
+    batches: list[Batch], backend: Backend, problem: Problem
+) -> list[tuple[Sequence[int], Table]]:
+    left = np.ones(problem.y.width, bool)
+    for batch in batches:
+        left[batch.targets] = False
+    numbers = np.flatnonzero(left)
+    if not numbers.size:
+        return []
+    if batches:
+        refuse_bad_values([problem.y], drop=True)  # here, while the columns have their own numbers
+        problem = problem.with_targets(numbers)
+    return [(numbers[own].tolist(), part.view(backend)) for own, part in problem.split_by_missing()]
 
 
 def listed(numbers: Sequence[int] | Array, names: Names | None) -> str:
@@ -92,17 +120,27 @@ def listed(numbers: Sequence[int] | Array, names: Names | None) -> str:
     return ", ".join(repr(names[j]) if names else str(j) for j in numbers[:20]) + more
 
 
-def warn_of_dependence(estimates: list[Estimate], schema: Schema) -> None:
+def _without_penalty(targets: Array, alphas: Any) -> Array:
+    if np.ndim(alphas) and len(alphas) > 1:
+        return np.asarray(targets[alphas == 0])
+    return targets[:0] if alphas else targets
+
+
+def warn_of_dependence(estimates: Sequence[Part], schema: Schema) -> None:
     """One warning for targets without rows, and one for those with dependent columns."""
     if len(estimates) == 1 and estimates[0].solution.rank == schema.features:
         return
-    empty, deficient = [], []
+    empty, deficient = list[int](), []
     for part in estimates:
-        targets = np.array(part.targets or range(schema.targets))
+        targets = np.arange(schema.targets) if part.targets is None else np.array(part.targets)
+        if isinstance(part, Batch):
+            if part.solution.rank == schema.features:
+                continue
+            part = next(part.separate())
         if not part.n_obs:
             empty += targets.tolist()
-        elif part.rank < schema.features and not np.all(part.alphas):
-            deficient.append((targets[np.broadcast_to(part.alphas == 0, len(targets))], part))
+        elif part.rank < schema.features and (plain := _without_penalty(targets, part.alphas)).size:
+            deficient.append((plain, part))
     if empty:
         warn(
             f"too few rows are left for target(s) {listed(sorted(empty), schema.target_names)}; "
@@ -114,7 +152,7 @@ def warn_of_dependence(estimates: list[Estimate], schema: Schema) -> None:
     (targets, part), *others = deficient
     message = (
         f"X has rank {part.rank} with {part.features} column(s) and {part.n_obs} row(s): column(s) "
-        f"{listed(np.flatnonzero(part.undetermined_parameters()[:-1]), schema.names)} "
+        f"{listed(part.undetermined_parameters()[:-1].nonzero()[0].tolist(), schema.names)} "
         "are constant or dependent; returning the minimum-norm solution"
     )
     if len(targets) < schema.targets:

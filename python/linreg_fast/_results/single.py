@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from .._backends import Backend, backend_of_result
-from .._core.types import Array, Names, Schema, Table
+from .._core.types import Array, Names, Schema, Solution, Table, as_tuple
 from .._data import options
 from .._data.tables import read_features
 from .._methods import statistics
 from .._methods.estimate import Estimate
+from .._methods.gaps import Batch
 from .._methods.prediction import Projection, predict, with_scatter
 from .._methods.ridge_cv import Search
 from .._methods.sandwich import Sandwich
+from .._methods.targets import Part
 from .base import BACKEND, Result, lazy, stored, stores, unboxed
 
-stores(Estimate, Sandwich, Search)
+stores(Batch, Estimate, Sandwich, Search)
+_COEF = attrgetter("coef")
 
 
 class Fit(Result):
@@ -32,16 +36,16 @@ class Fit(Result):
     __slots__ = ("_estimates", "_schema")
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
-    def __init__(self, estimates: list[Estimate], schema: Schema, backend_name: str) -> None:
+    def __init__(self, estimates: Sequence[Part], schema: Schema, backend_name: str) -> None:
         self._estimates, self._schema, self._backend = estimates, schema, backend_name
         self._cache = {}
 
     backend: str = BACKEND
     feature_names: Names | None = stored("_schema.names", "The names of X's columns, if any.")
 
-    def _per_target(self, compute: Callable[[Estimate], Any]) -> Any:
+    def _per_target(self, compute: Callable[[Any], Any], parts: Sequence[Part] = ()) -> Any:
         """Gather arrays with a leading axis of targets, and drop that axis for a 1-D y."""
-        shape, parts = self._schema.target_shape, self._estimates
+        shape, parts = self._schema.target_shape, parts or self._estimates
         values = compute(parts[0])
         if len(parts) == 1:
             return values if shape else values[0] if values.ndim > 1 else values.item()
@@ -50,45 +54,53 @@ class Fit(Result):
             gathered[part.targets] = compute(part) if number else values
         return gathered
 
-    def _shared(self, compute: Callable[[Estimate], Any]) -> Any:
-        parts = self._estimates
-        return compute(parts[0]) if len(parts) == 1 else self._per_target(compute)
+    def _shared(self, compute: Callable[[Any], Any], parts: Sequence[Part] = ()) -> Any:
+        parts = parts or self._estimates
+        return compute(parts[0]) if len(parts) == 1 else self._per_target(compute, parts)
+
+    def _measured(self, statistic: Callable[[Solution], Array]) -> Any:
+        return self._per_target(lambda part: part.measure(statistic))
+
+    @lazy
+    def _separate(self) -> list[Estimate]:
+        """For what a Batch cannot compute of all its targets at once."""
+        return [own for part in self._estimates for own in part.separate()]
 
     @lazy
     def coef(self) -> Array:
         """The slopes: shape (p,), or (k, p) for k targets."""
-        return self._per_target(lambda part: part.solution.coef)  # type: ignore[no-any-return]
+        return self._per_target(_COEF)  # type: ignore[no-any-return]
 
     @lazy
     def intercept(self) -> Any:
         """The fitted value at the origin; 0 with `intercept=False`."""
-        return self._per_target(lambda part: part.solution.intercept)
+        return self._measured(attrgetter("intercept"))
 
     @lazy
     def r2(self) -> Any:
         """The share of y's variance explained; uncentred unless the model holds a constant."""
-        return self._per_target(lambda part: statistics.r_squared(part.solution))
+        return self._measured(statistics.r_squared)
 
     @lazy
     def adjusted_r2(self) -> Any:
         """R² corrected for the number of parameters."""
-        return self._per_target(lambda part: statistics.adjusted_r_squared(part.solution))
+        return self._measured(statistics.adjusted_r_squared)
 
     @lazy
     def mse(self) -> Any:
         """The weighted mean of the squared residuals."""
-        return self._per_target(lambda part: statistics.square(part.solution.residual_rms))
+        return self._measured(lambda solution: statistics.square(solution.residual_rms))
 
     @lazy
     def sigma(self) -> Any:
         """The residual standard deviation, for a row of weight 1."""
-        return self._per_target(lambda part: statistics.sigma(part.solution))
+        return self._measured(statistics.sigma)
 
     @lazy
     def n_obs(self) -> Any:
         """The number of rows fitted: those not dropped and of positive weight."""
         first, *others = self._estimates
-        same_rows = all(part.apart for part in others)
+        same_rows = all(isinstance(part, Estimate) and part.apart for part in others)
         return first.n_obs if same_rows else self._per_target(lambda part: part.n_obs)
 
     @lazy
@@ -99,7 +111,7 @@ class Fit(Result):
     @lazy
     def condition(self) -> Any:
         """The condition number of the centred, scaled X, with its penalty rows for ridge."""
-        conditions = self._shared(Estimate.conditions)
+        conditions = self._shared(Estimate.conditions, self._separate)
         return conditions.item() if conditions.size == 1 else conditions
 
     @lazy
@@ -136,17 +148,17 @@ class Fit(Result):
     @lazy
     def cov(self) -> Array:
         """The covariance of the slopes and, last, the intercept if there is one."""
-        return self._per_target(Estimate.covariance)  # type: ignore[no-any-return]
+        return self._per_target(Estimate.covariance, self._separate)  # type: ignore[no-any-return]
 
     @lazy
     def fvalue(self) -> Any:
         """The F statistic of the hypothesis that all slopes are zero, under the chosen `cov`."""
-        return self._per_target(Estimate.f_statistic)
+        return self._per_target(Estimate.f_statistic, self._separate)
 
     @lazy
     def f_pvalue(self) -> Any:
         """The p-value of `fvalue`."""
-        tested = self._shared(lambda part: part.rank - part.solution.own_constant)
+        tested = self._shared(lambda part: part.rank - part.solution.own_constant, self._separate)
         return unboxed(statistics.upper_f(self.fvalue, tested, np.squeeze(self._test_freedom)))
 
     def conf_int(self, level: float = 0.95) -> Array:
@@ -157,7 +169,7 @@ class Fit(Result):
     def _predictor(self) -> tuple[Backend, Projection | None]:
         """With one centre for all targets, a single projection gives the result in its shape."""
         (first, *others), backend = self._estimates, backend_of_result(self._backend)
-        return backend, None if others else first.projection(self.coef)
+        return backend, None if others or isinstance(first, Batch) else first.projection(self.coef)
 
     def _predict_each(self, backend: Backend, table: Table) -> Array:
         return self._per_target(  # type: ignore[no-any-return]
@@ -188,14 +200,24 @@ class Fit(Result):
         """
         backend, schema = backend_of_result(self._backend), self._schema
         table = read_features(backend, X, schema)
-        errors = self._per_target(lambda part: part.fitted_errors(backend, table, schema.drop))
+        errors = self._per_target(
+            lambda part: part.fitted_errors(backend, table, schema.drop), self._separate
+        )
         if not mean:
             given = options.new_weights(weights, schema.weighted, (table.rows,))
             errors = with_scatter(errors, np.asarray(self.sigma)[..., None], given)
         # As in statsmodels, clusters do not lower the degrees of freedom here.
-        freedom = np.asarray(self._shared(lambda part: part.freedom))[..., None]
+        freedom = np.asarray(self._shared(lambda part: part.freedom, self._separate))[..., None]
         ends = statistics.interval(self._predict_each(backend, table), errors, freedom, level)
         return np.moveaxis(ends, -2, 0)
+
+    def _without_factors(self) -> Fit:
+        """A copy of the order of the coefficients, which can still predict."""
+        parts = [
+            part._replace(solution=as_tuple(Solution, part.solution)._replace(factor=None))
+            for part in self._separate
+        ]
+        return Fit(parts, self._schema, self._backend)
 
     def summary(self, level: float = 0.95) -> str:
         """A table of the coefficients and the fit: text that a notebook shows as HTML."""

@@ -69,7 +69,7 @@ def _as_html(title: str, rows: list[list[str]], notes: list[str]) -> str:
 def tabulate(fit: Any, level: float) -> Report:
     coef = np.atleast_2d(fit.coef)
     targets, features = coef.shape
-    first = fit._estimates[0]
+    first = fit._separate[0]
     shown = features + first.solution.has_intercept
     estimates = np.column_stack([coef, np.atleast_1d(fit.intercept)])
     errors = np.atleast_2d(fit._errors)
