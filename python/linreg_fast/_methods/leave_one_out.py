@@ -15,22 +15,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends import Backend
-from .._core.types import Array, Block, Columns
+from .._core.types import Array, Block, Columns, Path, Solution, Summary, join_blocks
 from .._data.columns import read_columns
 from .._data.tables import Problem
 from .estimate import Estimate
 from .leverage import (
     LEAST_FREE_VARIANCE,
+    MANY_TARGETS,
+    MOST_TARGETS,
+    WhitenedRows,
     multiply,
     of_targets,
     residuals_at,
     solve_without,
     target_groups,
+    view_transposed,
     whitened_rows,
 )
 from .route import is_wide, solve
-from .spectral import graded_svd, quiet_blas
+from .spectral import quick_svd, quiet_blas
 from .statistics import norms, square
+from .stream import summary_of
 
 # The pairs of a target and an alpha that one product takes.
 _PAIRS = 256
@@ -47,33 +52,79 @@ class Spectrum(NamedTuple):
     rows: int
     # For some targets, with room for more values per row: blocks of row numbers, weight shares,
     # whitened rows and least-squares residuals.
-    blocks: Callable[[slice, int], Iterable[tuple[Array, Any, Array, Array]]]
+    blocks: Callable[[slice, int], Iterable[WhitenedRows]]
     to_slopes: Array | None = None  # takes coefficients to slopes on whitened rows
+    unfitted: bool = False  # whether the blocks hold the centred targets in place of residuals
+    least_residual: float = 0.0  # the least-squares rms of the best fitted target, in its unit
+    summary: Summary | None = None  # if it gives fits as accurate as the rows do
+
+
+def _is_well_determined(solution: Solution) -> bool:
+    """Whether a summary keeps the promise for any alpha. Near dependence, only a fit does."""
+    return bool((solution.factor.diagonal() > 1e-5 * solution.spread[solution.order]).all())
+
+
+def _can_fit_whitened(solution: Solution, sizes: Array) -> bool:
+    """Whether residuals may be taken from the whitened rows, which saves a product with X. That
+    magnifies the rounding of the targets by the condition number, so they must be noisy and
+    near 0."""
+    if not sizes.size:
+        return False
+    spreads = solution.target_spread
+    is_coarse = (np.abs(solution.centre_value) <= 100 * spreads) & (
+        spreads <= 1e3 * solution.residual_rms
+    )
+    return bool(sizes.max() <= 100 * sizes.min() and is_coarse.all())
 
 
 def _tall_spectrum(backend: Backend, problem: Problem, intercept: bool) -> Spectrum:
-    solution = solve(backend, problem.view(backend), 0.0, intercept)
+    table = problem.view(backend)
+    # Many targets are summed once, for this fit and for that at the best alphas.
+    summary = summary_of(backend, table, intercept) if table.targets >= MANY_TARGETS else None
+    solution = summary and backend.solve(summary, 0.0, intercept)
+    if not (solution and solution.n_obs and _is_well_determined(solution)):
+        summary, solution = None, solve(backend, table, 0.0, intercept)
     fit, rank, p = Estimate(solution, 0.0), solution.rank, problem.x.width
     whitener, sizes, slopes = np.empty((0, p)), np.empty(0), np.empty((len(solution.coef), 0))
     directions = whitener.T
     with quiet_blas(p):
         if rank:
             factor = fit.whole_factor()
-            directions, sizes, rotation = graded_svd(factor.T)
-            whitener = rotation.T @ fit.whitener()[0][:rank]
-            slopes = solution.coef @ (factor.T @ rotation)
+            directions, sizes, rotation = quick_svd(factor.T)
+            whitener = multiply(backend, rotation.T, fit.whitener()[0][:rank])
+            slopes = multiply(backend, solution.coef, multiply(backend, factor.T, rotation))
     units = np.where(solution.target_spread > 0, solution.target_spread, 1.0)
 
-    def blocks(targets: slice, room: int) -> Iterable[tuple[Array, Any, Array, Array]]:
+    unfitted = len(units) >= MANY_TARGETS and _can_fit_whitened(solution, sizes)
+
+    def blocks(targets: slice, room: int) -> Iterable[WhitenedRows]:
         part = problem.with_targets(range(targets.start, targets.stop))
         own = of_targets(solution, targets)
-        to_units = (solution.residual_rms / units)[targets, None]
-        for *rows, residuals in whitened_rows(backend, part, own, whitener, np.zeros(rank), room):
-            yield *rows, np.multiply(residuals, to_units, out=residuals)  # type: ignore[misc]
+        to_units = ((1 if unfitted else solution.residual_rms) / units)[targets, None]
+        room += unfitted * len(own.coef) // 3
+        for rows, shares, whitened, residuals in whitened_rows(
+            backend, part, own, whitener, np.zeros(rank), room, not unfitted
+        ):
+            if unfitted:
+                is_run = rows[-1] - rows[0] < len(rows)
+                y = part.with_rows(slice(rows[0], rows[-1] + 1) if is_run else rows).y
+                residuals = (join_blocks(y.blocks).values - own.centre_value).T
+            yield rows, shares, whitened, np.multiply(residuals, to_units, out=residuals)
 
-    scaled = sizes * solution.root_weight
+    scaled, slopes = sizes * solution.root_weight, slopes / units[:, None]
+    least_residual = np.min(
+        solution.residual_rms / units, initial=1, where=solution.target_spread > 0
+    )
     return Spectrum(
-        scaled, slopes / units[:, None], units, solution.n_obs, blocks, directions * sizes
+        scaled,
+        slopes,
+        units,
+        solution.n_obs,
+        blocks,
+        directions * sizes,
+        unfitted,
+        least_residual,
+        summary,
     )
 
 
@@ -87,7 +138,7 @@ def _wide_spectrum(problem: Problem, intercept: bool) -> Spectrum:
     y = data.y.T / units[:, None]
     slopes, whitened = y @ vectors, vectors.T / data.roots
 
-    def blocks(targets: slice, room: int) -> Iterable[tuple[Array, Any, Array, Array]]:
+    def blocks(targets: slice, room: int) -> Iterable[WhitenedRows]:
         residuals = (y[targets] - slopes[targets] @ vectors.T) / data.roots
         yield data.kept, np.square(data.roots), whitened, residuals
 
@@ -114,6 +165,16 @@ def _squared_errors(
         left_out *= scale
         sums[targets] = np.einsum("tar,tar->ta", left_out, left_out)
     return sums
+
+
+def _few_directions(damping: Array, tolerances: Array) -> tuple[Array, Array]:
+    """A basis and its mixing that give each alpha's damping to within a tolerance. Damping is
+    smooth in alpha, so about ten vectors do for a grid of any length."""
+    tolerances = np.maximum(tolerances, 1e-15 * np.abs(damping).max(axis=1) + 1e-300)
+    with quiet_blas(min(max(damping.shape), 512)):
+        _, sizes, basis = np.linalg.svd(damping / tolerances[:, None], full_matrices=False)
+        basis = basis[: max(np.count_nonzero(sizes > 1), 1)]
+        return basis, damping @ basis.T
 
 
 def _refitted_errors(
@@ -169,7 +230,7 @@ def _extreme_errors(
     free = shares * (damping @ np.square(whitened).T)
     exact &= (free > least).all(axis=0)
     scale = np.sqrt(shares[exact]) / free[:, exact]
-    no_residuals = np.zeros((len(spectrum.slopes), 1))
+    no_residuals = np.broadcast_to(0.0, (len(spectrum.slopes), scale.shape[1]))
     errors = _squared_errors(
         backend, damping, spectrum.slopes, whitened[exact].T, no_residuals, scale
     )
@@ -188,9 +249,9 @@ def relative_errors(
 ) -> Array:
     """Weighted mean squared leave-one-out errors in each target's unit: (targets, alphas)."""
     damping, extremes = _damping(spectrum, alphas), {}
-    errors = np.zeros((len(spectrum.slopes), len(alphas)))
-    for targets in target_groups(len(errors)):
-        for rows, shares, whitened, residuals in spectrum.blocks(targets, len(alphas) // 4):
+    errors, applied = np.zeros((len(spectrum.slopes), len(alphas))), damping - spectrum.unfitted
+    for targets in target_groups(len(errors), 2 * MOST_TARGETS):
+        for rows, shares, whitened, residuals in spectrum.blocks(targets, len(alphas)):
             shares, squares = np.broadcast_to(shares, rows.shape), np.square(whitened)
             free = 1 - shares * (squares.sum(axis=0) + intercept)
             scale = multiply(backend, damping, squares)
@@ -200,9 +261,21 @@ def relative_errors(
                 # Unless every alpha frees enough of the row for rounding not to matter.
                 if not scale[:, i].min() > LEAST_FREE_VARIANCE:
                     extremes[rows[i]], scale[:, i] = (shares[i], whitened[:, i].copy()), np.inf
+            slopes, least_free = spectrum.slopes[targets], scale.min(axis=1)
             np.divide(np.sqrt(shares), scale, out=scale)
-            slopes = spectrum.slopes[targets]
-            errors[targets] += _squared_errors(backend, damping, slopes, whitened, residuals, scale)
+            if len(slopes) < MANY_TARGETS or not np.isfinite(damping.sum()) or not damping.size:
+                errors[targets] += _squared_errors(
+                    backend, applied, slopes, whitened, residuals, scale
+                )
+                continue
+            # Beside the ridge residuals, whose error a row's small free variance magnifies.
+            tolerances = (
+                1e-10 * least_free * np.maximum(damping.min(axis=1), spectrum.least_residual)
+            )
+            path = Path(-slopes, *_few_directions(applied, tolerances), np.square(scale, out=scale))
+            errors[targets] += backend.path_squares(
+                view_transposed(backend, whitened, residuals), path
+            ).T
     if extremes:
         errors += _extreme_errors(backend, problem, spectrum, alphas, intercept, extremes)
     return errors

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._backends import Backend
-from .._core.types import Array, Block, Solution, Table, as_tuple, join_blocks
+from .._core.types import Array, Residuals, Solution, Table, as_tuple, join_blocks
 from .._data.columns import read_columns
 from .._data.tables import Problem, view_blocks
 from .estimate import Estimate
 from .route import solve
 
 _BLOCK_VALUES = 2**18
-_MOST_TARGETS = 256
-_PER_TARGET = (
+# From this many targets on, the backend weighs their squared residuals without storing them.
+MANY_TARGETS = 8
+# Otherwise they are taken this many at a time, so that a block of rows stays long.
+MOST_TARGETS = 256
+PER_TARGET = (
     "coef",
     "intercept",
     "residual_rms",
@@ -29,20 +32,25 @@ _PER_TARGET = (
 LEAST_FREE_VARIANCE = 1e-7
 
 
-def view_transposed(backend: Backend, columns: Array, weights: Array | None = None) -> Table:
-    """An array whose rows of data run along axis 1."""
-    return view_blocks(backend, [Block(columns.T, None, 0.0)], weights)
+WhitenedRows: TypeAlias = tuple[Array, Any, Array, Array]
+
+
+def view_transposed(
+    backend: Backend, columns: Array, targets: Array | None = None, weights: Array | None = None
+) -> Table:
+    """Float64 arrays whose rows of data run along axis 1."""
+    y = None if targets is None else targets.T
+    return backend.view(columns.T, y, weights, "raise")  # type: ignore[return-value]
 
 
 def of_targets(solution: Solution, targets: Any) -> Solution:
     """Some of a solution's targets."""
     whole: Solution = as_tuple(Solution, solution)
-    return whole._replace(**{name: getattr(whole, name)[targets] for name in _PER_TARGET})
+    return whole._replace(**{name: getattr(whole, name)[targets] for name in PER_TARGET})
 
 
-def target_groups(count: int, most: int = _MOST_TARGETS) -> list[slice]:
-    """Many targets are taken a few at a time, so that a block of rows stays long."""
-    step = min(max(most, 1), _MOST_TARGETS)
+def target_groups(count: int, most: int) -> list[slice]:
+    step = max(most, 1)
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
 
 
@@ -53,7 +61,8 @@ def whitened_rows(
     matrix: Array,
     offsets: Array,
     room: int = 0,
-) -> Iterator[tuple[Array, Any, Array, Array]]:
+    with_residuals: bool = True,
+) -> Iterator[WhitenedRows]:
     """Blocks of the rows that count: which they are, their shares of the weight, their whitened
     features, and their residuals in units of each target's residual_rms. Rows run along axis 1.
 
@@ -61,18 +70,22 @@ def whitened_rows(
     """
     size, uniform = len(matrix), solution.n_obs == problem.rows and problem.weights is None
     weights = None if uniform else problem.row_weights()
-    units = np.where(solution.residual_rms > 0, solution.residual_rms, np.inf)[:, None]
-    matrix = np.vstack([matrix, -solution.coef])
-    offsets = np.concatenate([offsets, -solution.centre_value_low])
-    step = max(_BLOCK_VALUES // (len(matrix) + room), 256)
+    if with_residuals:
+        matrix = np.vstack([matrix, -solution.coef])
+        offsets = np.concatenate([offsets, -solution.centre_value_low])
+    # A block stays in the cache, unless it would be too short for matrix products.
+    cached = _BLOCK_VALUES // (len(matrix) + room)
+    step = max(cached, min(4 * cached, 2048), 32)
+    step = -(-problem.rows // -(-problem.rows // step))  # all of one length
     for start in range(0, problem.rows, step):
         block = problem.with_rows(span := slice(start, start + step))
-        rows, y = np.arange(start, start + block.rows), join_blocks(block.y.blocks)
-        table = view_blocks(backend, block.x.blocks)
+        rows, table = np.arange(start, start + block.rows), view_blocks(backend, block.x.blocks)
         values = backend.project(table, solution.centre, solution.centre_low, matrix, offsets)[0]
-        centred = y.values - solution.centre_value
-        values[size:] += (centred if y.low is None else centred + y.low).T
-        values[size:] /= units
+        if with_residuals:
+            y = join_blocks(block.y.blocks)
+            centred = y.values - solution.centre_value
+            values[size:] += (centred if y.low is None else centred + y.low).T
+            values[size:] *= per_rms(solution)[:, None]
         shares: Any = 1 / solution.n_obs
         if weights is not None:
             kept = np.flatnonzero(weights[span])
@@ -82,6 +95,28 @@ def whitened_rows(
             values = values if len(kept) == values.shape[1] else values[:, kept]
             shares = weights[rows] / solution.root_weight / solution.root_weight
         yield rows, shares, values[:size], values[size:]
+
+
+def per_rms(solution: Solution) -> Array:
+    """Per target, 1 / residual_rms, or 0 for a perfect fit."""
+    return np.asarray(1 / np.where(solution.residual_rms > 0, solution.residual_rms, np.inf))
+
+
+def residuals_of(solution: Solution) -> Residuals:
+    """In units of each target's residual_rms."""
+    fields = {name: getattr(solution, name) for name in Residuals._fields if name != "scales"}
+    return Residuals(**fields, scales=per_rms(solution))
+
+
+def weigh_squares(
+    backend: Backend, problem: Problem, residuals: Residuals, rows: Array, weights: Array
+) -> Array:
+    """As Backend.weigh_squares, with weights for some rows that lie close together, in order."""
+    block = problem.with_rows(slice(rows[0], rows[-1] + 1))
+    if len(rows) < block.rows:
+        given, weights = weights, np.zeros((len(weights), block.rows))
+        weights[:, rows - rows[0]] = given
+    return backend.weigh_squares(block.view(backend), residuals, weights)
 
 
 def multiply(backend: Backend, matrix: Array, columns: Array) -> Array:

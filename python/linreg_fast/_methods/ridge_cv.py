@@ -83,9 +83,13 @@ def search_alphas(
     if shared:
         best[:] = grid[errors.mean(axis=0).argmin()]
 
+    summary = spectra[0].summary if len(parts) == 1 and best.all() else None
+
     def estimate(part: Problem | None, alphas: Any) -> Estimate:
         if part is None:
             raise NoRowsError
+        if summary:
+            return Estimate(backend.solve(summary, alphas, intercept), alphas)
         return Estimate(solve(backend, part.view(backend), alphas, intercept), alphas)
 
     sources: Any = [(own, parts[i] if i in searches else None) for i, own in enumerate(sets)]

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
 from .._backends import Backend
 from .._core.types import Array
-from .leverage import multiply, view_transposed
+from .leverage import view_transposed
 
 
 def _require_above(products: Array, least: float) -> None:
@@ -31,7 +28,7 @@ class Independent:
             stacked = np.hstack([self.upper.T, columns * factors]).T
             self.upper = np.asarray(np.linalg.qr(stacked, mode="r"))
         else:
-            table = view_transposed(self.backend, columns, np.square(factors))
+            table = view_transposed(self.backend, columns, weights=np.square(factors))
             self.upper += self.backend.cross_products(table)
 
     def add(self, whitened: Array, factors: Array, rows: Array) -> None:
@@ -104,21 +101,9 @@ class Lagged(Independent):
         self._add_products(self.recent[:, -1:] - self.recent, np.ones(self.length))
 
 
-def independent_roots(
-    backend: Backend, blocks: Iterable[tuple[Array, Array]], least: Array
-) -> Array:
-    """As Independent.root, quickly and for many targets at once; NaN where that would raise.
-
-    Each block has whitened features, and each target's factors.
-    """
-    upper: Any = None
-    for whitened, factors in blocks:
-        size, squares = len(whitened), np.square(factors, out=factors).T
-        upper = np.zeros((size, size, len(least))) if upper is None else upper
-        pairs = np.transpose(np.triu_indices(size))
-        for i, j in (own.T for own in np.array_split(pairs, 1 + len(pairs) // 256)):
-            upper[i, j] += multiply(backend, whitened[i] * whitened[j], squares)
-    products = upper.T
+def independent_roots(products: Array, least: Array) -> Array:
+    """As Independent.root, of many targets' lower triangles; NaN where that would raise."""
+    size = products.shape[1]
     largest = products.diagonal(axis1=1, axis2=2).max(axis=1)
     reduced = products - np.maximum(least, 1e-6 * largest)[:, None, None] * np.eye(size)
     try:

@@ -36,7 +36,7 @@ _limiting_blas = threading.Lock()
 def quiet_blas(size: int) -> Iterator[None]:
     """Keep small factorisations on one thread. Once woken, BLAS's others spin for a tenth of a
     second, and halve the speed of the backend's passes."""
-    if not 32 < size <= 256 or not _limiting_blas.acquire(blocking=False):
+    if not 32 < size <= 512 or not _limiting_blas.acquire(blocking=False):
         yield
         return
     try:
@@ -76,6 +76,15 @@ def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     left, s[large:], right = graded_svd(r[large:, large:])
     u[:, large:], v[:, large:] = u[:, large:] @ left, v[:, large:] @ right
     return u * np.copysign(1, s), np.abs(s), v
+
+
+def quick_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """The same, but U and s need keep only 10 digits. V is orthogonal to full precision."""
+    if matrix.shape[1] > 32 and 1e-100 < np.abs(matrix).max() < 1e100:
+        squares, v = interruptibly(6 * len(matrix) ** 3, lambda: np.linalg.eigh(matrix.T @ matrix))
+        if squares[0] > 1e-6 * squares[-1]:
+            return matrix @ v / np.sqrt(squares), np.sqrt(squares), v
+    return graded_svd(matrix)
 
 
 def eigenvalues(symmetric: Array) -> Array:
