@@ -130,6 +130,14 @@ class _OurSolver:
     _kinds: Kinds | None = None
     _parameter_constraints: dict[str, Any]
 
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[assignment]
+        if "_fit" not in state or "_accumulator" in state:
+            return state
+        # The factor is features by features, and only `singular_` needs it.
+        kept = {"singular_": self.singular_} if hasattr(self, "singular_") else {}
+        return state | kept | {"_fit": state["_fit"]._without_factors()}
+
     def _validate_params(self) -> None:
         # Validation takes longer than a small fit, so each set of simple values is checked once.
         values = [getattr(self, name) for name in self._parameter_constraints]
@@ -295,7 +303,7 @@ class LinearRegression(_Resumable, linear_model.LinearRegression):  # type: igno
     @functools.cached_property
     def singular_(self) -> Array:
         """The singular values of the centred, weighted X, computed on first use."""
-        first = self._fit._estimates[0]
+        first = self._fit._separate[0]
         sizes = np.linalg.svd(first.whole_factor(), compute_uv=False)
         return self._padded(sizes * first.solution.root_weight)
 
