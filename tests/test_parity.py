@@ -91,12 +91,41 @@ def test_both_backends_have_the_whole_protocol():
     assert wanted <= set(dir(_linreg_fast_native)) & set(dir(reference))
 
 
+def with_many_targets(method, gaps=0.0, **given):
+    own = np.random.default_rng(2)
+    targets = Y[:, None] * own.standard_normal(10) + own.standard_normal((240, 10))
+    targets[own.random(targets.shape) < gaps] = np.nan
+    return lambda **o: [method(X, targets, missing="drop", **given, **o)]
+
+
+SHAPES = {
+    "targets": with_many_targets(lf.ols, cov="HC2"),
+    "targets with gaps": with_many_targets(lf.ols, 0.1),
+    "targets, searched": with_many_targets(lf.ridge_cv),
+}
+
+
 @pytest.mark.parametrize("weights", [None, W], ids=["plain", "weighted"])
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("method", CASES)
+def test_backends_agree_on_wide_fits(monkeypatch, intercept, weights):
+    options = {"intercept": intercept, "weights": None if weights is None else weights[:18]}
+    wide, names = X.reshape(18, 40), ("coef", "intercept", "mse", "r2", "rank", "n_obs")
+    fits = []
+    for backend, other in ("native", reference), ("numba", _linreg_fast_native):
+        with monkeypatch.context() as patch:
+            patch.setattr(other, "fit_wide", None)
+            fits.append(lf.ridge(wide, np.c_[Y, W][:18], [0.1, 3], backend=backend, **options))
+    for name in names:
+        assert_allclose(*(getattr(fit, name) for fit in fits), rtol=1e-10, err_msg=name)
+    assert_allclose(*(fit.predict(wide + 1) for fit in fits), rtol=1e-10)
+
+
+@pytest.mark.parametrize("weights", [None, W], ids=["plain", "weighted"])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("method", CASES | SHAPES)
 def test_backends_agree(method, intercept, weights):
     native, numba = (
-        CASES[method](backend=name, intercept=intercept, weights=weights)
+        (CASES | SHAPES)[method](backend=name, intercept=intercept, weights=weights)
         for name in ("native", "numba")
     )
     for first, second in zip(native, numba, strict=True):

@@ -90,6 +90,24 @@ def test_many_levels_of_one_row(rng, backend, others, intercept):
 
 
 @pytest.mark.filterwarnings("ignore:the best alpha")
+@pytest.mark.parametrize("shape", [(300, 40), (45, 40), (131, 3), (30, 70)])
+@pytest.mark.parametrize(
+    ("condition", "noise"), [(1, 1), (1, 1e-6), (90, 1), (1e4, 1e-3), (1e7, 1)]
+)
+def test_a_long_grid_for_many_targets(rng, backend, shape, condition, noise):
+    (n, p), alphas = shape, np.geomspace(1e-8, 1e6, 90)
+    X = conditioned(rng, n, p, condition)[0] if n > p else conditioned(rng, p, n, condition)[0].T
+    targets = X @ rng.standard_normal((p, 29)) + noise * rng.standard_normal((n, 29)) + 3
+    weights = rng.uniform(0.5, 2, n) * (np.arange(n) != 7)
+    fit = lf.ridge_cv(X, targets, alphas, weights=weights, backend=backend)
+    tolerance = 1e-8 if condition < 1e7 and noise > 1e-6 else 1e-6
+    for target in 0, 23, 28:
+        alone = lf.ridge_cv(X, targets[:, target], alphas, weights=weights, backend=backend)
+        assert_allclose(fit.loo_mse[target], alone.loo_mse, rtol=tolerance)
+        assert_allclose(fit.predict(X)[:, target], alone.predict(X), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:the best alpha")
 @pytest.mark.parametrize("shape", [(40, 4), (12, 50)])
 def test_each_of_many_targets_is_as_if_alone(rng, backend, shape):
     X = rng.standard_normal(shape)

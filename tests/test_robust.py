@@ -14,6 +14,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linreg_fast as lf
+from linreg_fast._methods import covariance
 
 from .exact import _solve, conditioned
 
@@ -287,3 +288,22 @@ def test_hard_targets_among_many(rng, backend, kind, count):
         scale = np.outer(wanted, wanted)
         assert_allclose(errors[target], wanted, rtol=1e-8)
         assert_allclose(fit.cov[target] / scale, exact / scale, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["HC0", "HC3"])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_many_targets_need_no_care_for_clean_fits_or_single_rows(
+    rng, backend, monkeypatch, kind, gaps
+):
+    X = np.c_[np.eye(60, 2), rng.integers(-99, 99, (60, 2))]
+    noise = rng.integers(-99, 99, (60, 1)).astype(float)
+    noise[30] = np.nan if gaps else 0
+    options = {"cov": kind, "missing": "drop", "backend": backend}
+    with monkeypatch.context() as patch:  # the careful way, as the reference
+        patch.setattr(covariance, "quickly", lambda unknown, *_: unknown)
+        wanted = lf.ols(X, noise[:, 0], **options).stderr
+    monkeypatch.setattr(covariance, "carefully", None)
+    sizes = np.resize([1, 2.0**-36, 0], 30)
+    errors = lf.ols(X, X @ rng.integers(-9, 9, (4, 30)) + noise * sizes, **options).stderr
+    assert np.isnan(wanted).tolist() == [kind == "HC3"] * 2 + [False] * 2
+    assert_allclose(errors, np.outer(sizes, wanted), rtol=1e-8)

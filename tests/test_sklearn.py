@@ -217,3 +217,15 @@ def test_datetimes_count_in_their_ticks(data, name, form):
         mine.predict(form(X.astype("M8[ns]")))
     with pytest.raises(ValueError, match="missing"):
         mine.fit(form(np.where(X[3] == X, np.datetime64("NaT", "ms"), X)), y)
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "RidgeCV"])
+def test_a_pickle_is_of_the_order_of_its_coefficients(rng, name):
+    X, y = rng.standard_normal((700, 300)) + 1e6, rng.standard_normal(700)
+    model = getattr(ours, name)().fit(X, y)
+    stored = pickle.dumps(model)
+    assert len(stored) < 15 * model.coef_.nbytes
+    opened = pickle.loads(stored)
+    np.testing.assert_array_equal(opened.predict(X), model.predict(X))
+    if name == "LinearRegression":
+        assert_allclose(opened.singular_, np.linalg.svd(X - X.mean(axis=0), compute_uv=False), 1e-8)

@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests import hard
+from tests import borders, hard
 
 
 def check(seed: int, method: str, backends: list[str]) -> int:
@@ -22,6 +22,12 @@ def check(seed: int, method: str, backends: list[str]) -> int:
     return compared
 
 
+def check_borders(seed: int, method: str, backends: list[str]) -> int:
+    for backend in backends:
+        borders.check(method, borders.draw(seed), backend)
+    return len(backends)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
@@ -30,14 +36,16 @@ def main() -> None:
     options = parser.parse_args()
     compared = failures = 0
     for seed in range(options.first, options.first + options.count):
-        for method in hard.METHODS:
+        checks = [(check, method) for method in hard.METHODS]
+        checks += [(check_borders, method) for method in borders.METHODS if seed % 3 == 0]
+        for run, method in checks:
             try:
-                compared += check(seed, method, options.backends)
+                compared += run(seed, method, options.backends)
             except (AssertionError, ArithmeticError, ValueError) as error:
                 failures += 1
                 place = traceback.extract_tb(error.__traceback__)[2].name
                 print(f"seed {seed}, {method}, {place}:", " ".join(str(error).split())[-200:])
-    print(f"{failures} failures; {compared} fits were compared with rational arithmetic")
+    print(f"{failures} failures; {compared} fits were compared with exact solutions")
     sys.exit(failures > 0)
 
 

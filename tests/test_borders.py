@@ -1,0 +1,74 @@
+"""The promise holds for many features and targets, in every step and at its borders."""
+
+import numpy as np
+import pytest
+
+import linreg_fast as lf
+from linreg_fast._core.types import Step
+
+from . import borders, decimals
+from .exact import conditioned
+
+pytestmark = pytest.mark.filterwarnings("ignore::linreg_fast.RankWarning")
+
+
+@pytest.mark.parametrize("seed", range(70))
+def test_drawn_problems(seed, backend):
+    for method in borders.METHODS:
+        borders.check(method, borders.draw(seed), backend)
+
+
+@pytest.mark.parametrize("targets", [1, 8, 100])
+@pytest.mark.parametrize("condition", [3, 9, 14, 20, 300, 2500, 4000, 1e7, 1e9])
+def test_repeated_rows_whose_roundings_add_up(rng, backend, condition, targets):
+    distinct = conditioned(rng, 6, 3, condition)[0]
+    X = np.repeat(distinct + 2.5 * distinct.std(axis=0), 170, axis=0)
+    noise = np.repeat(rng.standard_normal((6, 5)), 170, axis=0) * [0, 1e-7, 1e-5, 1e-3, 1]
+    Y = X @ rng.standard_normal((3, 5)) + noise
+    exact = decimals.solve(X, Y)
+    for t in range(5):
+        fit = lf.ols(X, np.tile(Y[:, t, None], targets), backend=backend)
+        decimals.Solved(*(own[[t]] for own in exact[:-1]), exact.centre).check(fit)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-9, 1e-3])
+@pytest.mark.parametrize("left", [0, 1e-16, 1e-8])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_small_penalty_sees_what_is_left_of_a_dependence(rng, backend, stream, left, alpha):
+    X = rng.integers(-999, 999, (3000, 10)) / 64
+    X[:, 4] = (X[:, 1] - 3 * X[:, 7]) * (1 + left * 2 * rng.standard_normal(3000))
+    Y = X[:, :2] + rng.standard_normal((3000, 2))
+    total = lf.Accumulator(backend=backend).update(X, Y)
+    fit = total.fit(alpha) if stream else lf.ridge(X, Y, alpha, backend=backend)
+    is_merged = not alpha and left < 1e-12
+    assert fit.rank == 10 - is_merged
+    if is_merged:
+        X[:, 4] = X[:, 1] - 3 * X[:, 7]
+    decimals.solve(X, Y, alphas=alpha).check(fit, 1e-12 + (stream and not is_merged) * 1e-6)
+
+
+@pytest.mark.parametrize("column", [0, 9, 10])
+def test_a_column_whose_squares_underflow_is_not_constant(rng, backend, column):
+    values = rng.standard_normal((3000, 12))
+    scaled = values * np.where(np.arange(12) == column, 1e-170, 1)
+    fit, wanted = (lf.ols(v[:, :10], v[:, 10:], backend=backend) for v in (scaled, values))
+    units = np.where(np.arange(12) == column, 1e-170, 1)
+    np.testing.assert_allclose(fit.coef * units[:10] / units[10:, None], wanted.coef, rtol=1e-10)
+
+
+def test_many_targets_with_low_parts(rng, backend):
+    X = rng.integers(0, 10**6, (300, 3)) + 2**61
+    Y = (X - 2**61) @ rng.integers(-9, 9, (3, 100)) + 2**60
+    Y[:, 1:] += rng.integers(0, 3, (300, 99))
+    decimals.solve(X, Y).check(lf.ols(X, Y, backend=backend))
+
+
+@pytest.mark.parametrize("condition", [1, 40, 1e3, 1e5])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_wide_fits_are_refined_among_the_rows(rng, backend, condition, intercept):
+    X, Y = conditioned(rng, 90, 12, condition)[0].T, rng.standard_normal((12, 3))
+    alphas = np.array([0, 1e-9, 2])
+    fit = lf.ridge(X, Y, alphas, intercept=intercept, backend=backend)
+    decimals.solve(X, Y, None, alphas, intercept).check(fit)
+    step = Step.ROW_PRODUCTS if condition <= 1e3 else Step.DOUBLE_DOUBLE
+    assert fit._estimates[0].solution.step == step
