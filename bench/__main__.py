@@ -19,8 +19,9 @@ def main() -> None:
         "suite",
         nargs="?",
         default="speed",
-        choices=["speed", "sweep", "accuracy", "stream", "report"],
-        help="speed: the cases with targets; sweep: random cases; accuracy: digits on NIST's sets; "
+        choices=["speed", "cliffs", "sweep", "accuracy", "stream", "report"],
+        help="speed: the cases with targets; cliffs: hard data against easy; sweep: random cases; "
+        "accuracy: digits on NIST's sets; "
         "stream: 10^9 rows; report: all that docs/performance.md shows",
     )
     parser.add_argument("--quick", action="store_true", help="smaller data and fewer rounds")
@@ -38,6 +39,11 @@ def main() -> None:
         from . import accuracy
 
         return accuracy.main(arguments.write)
+    if arguments.suite == "cliffs":
+        from . import cliffs
+
+        cliffs.table(arguments.quick)
+        return None
     if arguments.suite == "stream":
         from . import resources
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from . import contests as c
-from . import small
+from . import small, targets
 from .timing import Case
 
 
@@ -28,14 +28,31 @@ def all_cases(quick: bool) -> list[Case]:
         ols(100, 2, 3),
         ols(1000, 10, 3),
         ols(10**5, 10, 4),
+        ols(777_777, 1, 2),
         ols(2 * 10**6, 4, 4),
         ols(10**6, 16, 4),
         Case(f"ols {million:,} x 16, float32", 3, partial(c.fit, million, 16, np.float32)),
         ols(500_000, 50, 4),
         ols(200_000, 100, 4),
+        ols(60_000, 171, 2.3),
         ols(50_000, 500, 1.6),
         ols(20_000, 2000, 1.1),
         Case(f"ridge {million:,} x 16", 4, partial(c.fit, million, 16, alpha=1.0)),
+        Case("ols 5,000 x 200, 2,000 targets", 1.15, partial(targets.fit, 5000, 200, 2000)),
+        Case("ols 240 x 6, 50,000 targets", 2, partial(targets.fit, 240, 6, 50_000)),
+        Case("ols 240 x 6, 5,000 targets with gaps", 2, partial(targets.gaps, 240, 6, 5000)),
+        Case(
+            "ridge 3,000 x 1,000, 1,000 targets, float32",
+            1.2,
+            partial(targets.fit, 3000, 1000, 1000, 100.0, np.float32),
+        ),
+        Case(
+            "ridge 3,000 x 1,000, 50 targets, 10 alphas",
+            3,
+            partial(targets.alpha_each, 3000, 1000, 50),
+        ),
+        Case("ridge 60 x 400", 1.5, partial(targets.fit, 60, 400, 1, 1.0)),
+        Case("ridge 300 x 20,000", 1.5, partial(targets.fit, 300, 20_000, 1, 1.0)),
         Case("gradient_descent, 12,593 steps", 3, c.descent),
         Case(
             f"ols {million:,} x 16, correlated at 0.9999",
@@ -73,6 +90,15 @@ def all_cases(quick: bool) -> list[Case]:
             f"ridge_cv {size(20_000):,} x 100, 50 alphas",
             15,
             partial(c.ridge_cv, size(20_000), 100, 50),
+        ),
+        Case("HC0 errors 2,500 x 3, 3,000 targets", 1.5, partial(targets.robust, 2500, 3, 3000)),
+        Case(
+            "ridge_cv 2,000 x 300, 500 targets", 2, partial(targets.leave_one_out, 2000, 300, 500)
+        ),
+        Case(
+            "ridge_cv 2,000 x 120, 100 levels of one row",
+            2,
+            partial(targets.leave_one_out, 2000, 120, 1, rare=100),
         ),
         Case(f"LinearRegression {million:,} x 16", 3, partial(c.estimator, million, 16)),
         Case("LinearRegression 1,000 x 10", 5, partial(c.estimator, 1000, 10)),

@@ -12,6 +12,7 @@ import numpy as np
 import linreg_fast as lf
 
 from . import peers
+from .data import EASY, Hardness, regression
 from .timing import Call, Contender, Contest
 
 
@@ -25,24 +26,6 @@ def ours(call: Callable[[str | None], Any]) -> dict[str, Contender]:
 
 def ready(call: Call) -> Contender:
     return lambda: call
-
-
-def regression(
-    n: int,
-    p: int,
-    dtype: Any = np.float64,
-    *,
-    correlation: float = 0.0,
-    leading: tuple[int, ...] = (),
-) -> tuple[Any, Any]:
-    rng = np.random.default_rng(n + p)
-    X = rng.standard_normal((*leading, n, p))
-    if correlation:
-        X = np.sqrt(1 - correlation) * X + np.sqrt(correlation) * rng.standard_normal(
-            (*leading, n, 1)
-        )
-    y = X @ rng.standard_normal(p) + 1 + 0.1 * rng.standard_normal((*leading, n))
-    return X.astype(dtype), y.astype(dtype)
 
 
 def line(n: int) -> Contest:
@@ -133,8 +116,10 @@ def _sampled(count: int, first: int, solve: Callable[[int], Any]) -> Any:
     return reference
 
 
-def batch(count: int, n: int, p: int, *, stats: bool = False, shared: bool = False) -> Contest:
-    X, y = regression(n, p, leading=(count,))
+def batch(
+    count: int, n: int, p: int, hard: Hardness = EASY, *, stats: bool = False, shared: bool = False
+) -> Contest:
+    X, y = regression(n, p, hard=hard, leading=(count,))
     X = X[0] if shared else X
 
     def stacked() -> Call:
@@ -186,8 +171,16 @@ def cube(steps: int, side: int, *, gaps: bool) -> Contest:
     return Contest(mine | others, lambda: _sampled(side * side, 0, one))
 
 
-def grouped(n: int, p: int, groups: int, *, shuffled: bool = True, stats: bool = False) -> Contest:
-    X, y = regression(n, p)
+def grouped(
+    n: int,
+    p: int,
+    groups: int,
+    hard: Hardness = EASY,
+    *,
+    shuffled: bool = True,
+    stats: bool = False,
+) -> Contest:
+    X, y = regression(n, p, hard=hard)
     labels = np.arange(n) * groups // n
     if shuffled:
         np.random.default_rng(0).shuffle(labels)
@@ -214,8 +207,8 @@ def grouped(n: int, p: int, groups: int, *, shuffled: bool = True, stats: bool =
     )
 
 
-def rolling(n: int, p: int, window: int, *, stats: bool = False) -> Contest:
-    X, y = regression(n, p)
+def rolling(n: int, p: int, window: int, hard: Hardness = EASY, *, stats: bool = False) -> Contest:
+    X, y = regression(n, p, hard=hard)
 
     def polars_ds() -> Call:
         import polars_ds as pds

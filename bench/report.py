@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from linreg_fast._core.extension import native
 
-from . import cases, contests, pages, resources, sweep
+from . import cases, cliffs, contests, pages, resources, sweep
 from .timing import Case, Outcome, duration, run_cases
 
 _PEERS = ["numpy", "scipy", "numba", "scikit-learn", "statsmodels", "polars-ds"]
@@ -61,7 +61,7 @@ def machine(quick: bool) -> str:
 def targets(quick: bool) -> str:
     outcomes = run_cases(cases.all_cases(quick), 1 if quick else 3)
     shown = outcomes[::-1]
-    figure, axes = plt.subplots(figsize=(9, 8.5), layout="constrained")
+    figure, axes = plt.subplots(figsize=(9, 11), layout="constrained")
     bars = axes.barh(
         [o.case for o in shown],
         np.array([o.ratio() for o in shown]) - 1,
@@ -134,10 +134,11 @@ def limits(quick: bool) -> str:
 
 
 def random_cases(quick: bool) -> str:
-    only = ["native", "numpy", "lstsq", "scikit", "sklearnex", "polars"]
+    only = ["native", "numpy", "lstsq", "scikit", "sklearnex", "polars", "easy"]
     outcomes = run_cases(sweep.draw_cases(2027, 20 if quick else 100, quick), 2, only=only)
     jobs: dict[str, list[Outcome]] = {}
-    for outcome in sorted(outcomes, key=Outcome.ratio):
+    # A case that no peer gets right has no ratio.
+    for outcome in sorted((o for o in outcomes if o.fastest_peer), key=Outcome.ratio):
         jobs.setdefault(outcome.case.split()[0], []).append(outcome)
     rows = [
         [
@@ -148,11 +149,21 @@ def random_cases(quick: bool) -> str:
             f"{np.median([o.ratio() for o in own]):.1f}x",
             f"{own[0].ratio():.2f}x, {duration(own[0].seconds['native'])}: "
             + own[0].case.partition(" ")[2],
+            f"{max(o.cliff() for o in own):.1f}x",
         ]
         for job, own in sorted(jobs.items())
     ]
     return pages.table(
-        ["Job", "Cases", "Reach the floor", "Slower than a peer", "Median", "Worst"], rows
+        [
+            "Job",
+            "Cases",
+            "Reach the floor",
+            "Slower than a peer",
+            "Median",
+            "Worst",
+            "Steepest cliff",
+        ],
+        rows,
     )
 
 
@@ -161,9 +172,11 @@ SECTIONS = {
     "targets": targets,
     "sizes": sizes,
     "limits": limits,
+    "cliffs": cliffs.table,
     "sweep": random_cases,
     "start-up": lambda quick: resources.start_up(),
     "memory": lambda quick: resources.memory(10**5 if quick else 2 * 10**6),
+    "memory-at-scale": lambda quick: resources.memory_at_scale(10 if quick else 1),
     "stream": lambda quick: resources.stream(10**7 if quick else 10**9),
 }
 

@@ -70,24 +70,77 @@ def memory(rows: int) -> str:
     }
 
     def added(data: str, call: str) -> str:
-        (megabytes,) = _measure(f"""
-            import linreg_fast as lf
-            from bench import peers
-            from sklearn.linear_model import LinearRegression
-            X = {data}
-            y = rng.random(len(X)).astype(X.dtype)
-            (lambda X, y: {call})(X[:999], y[:999])
-            open("/proc/self/clear_refs", "w").write("5")  # resets the peak
-            before = resident("VmRSS")
-            {call}
-            print(resident("VmHWM") - before)
-        """)
-        return f"{max(megabytes, 0):.1f}"
+        return _added(f"X = {data}; y = rng.random(len(X)).astype(X.dtype)", call)[0]
 
     return pages.table(
         ["MB added by one fit", *calls],
         [[name, *(added(data, call) for call in calls.values())] for name, data in inputs.items()],
     )
+
+
+def _added(setup: str, call: str) -> list[str]:
+    """The MB that a call adds at its peak, and those of its result."""
+    megabytes = _measure(f"""
+        import pickle, warnings
+        import linreg_fast as lf
+        from bench import peers
+        from sklearn.linear_model import LinearRegression
+        warnings.simplefilter("ignore")
+        {setup}
+        (lambda X, y: {call})(X[:999], y[:999, :200] if y.ndim > 1 else y[:999])
+        open("/proc/self/clear_refs", "w").write("5")  # resets the peak
+        before = resident("VmRSS")
+        result = {call}
+        print(resident("VmHWM") - before, len(pickle.dumps(result)) / 2**20)
+    """)
+    return [f"{max(own, 0):.1f}" for own in megabytes]
+
+
+def memory_at_scale(divisor: int) -> str:
+    """At ten times the targets, alphas or rows of the timed cases."""
+    gaps, clean = (
+        "y[::7, ::3] = y[1::5, ::2] = np.nan; y[np.arange(k) % n, np.arange(k)] = np.nan",
+        "y *= 1e-5; y += X[:, :1]",
+    )
+    alphas = "np.resize(np.geomspace(1, 1e3, 100), y.shape[1])"
+    jobs = [
+        ("ols", 240, 6, 500_000, "lf.ols(X, y, backend=b)", ""),
+        ("ols, nearly exact", 240, 6, 500_000, "lf.ols(X, y, backend=b)", clean),
+        ("ols with gaps", 240, 6, 50_000, "lf.ols(X, y, missing='drop', backend=b)", gaps),
+        ("ridge, 100 alphas", 5000, 200, 20_000, f"lf.ridge(X, y, {alphas}, backend=b)", ""),
+        ("ridge", 300, 200_000, 1, "lf.ridge(X, y, backend=b)", ""),
+        ("HC3 errors", 200, 5, 80_000, "lf.ols(X, y, cov='HC3', backend=b)", ""),
+        ("HC3 errors", 2_000_000, 20, 1, "lf.ols(X, y, cov='HC3', backend=b)", ""),
+        (
+            "ridge_cv, 10 alphas",
+            200,
+            5,
+            80_000,
+            "lf.ridge_cv(X, y, np.geomspace(1, 1e3, 10), backend=b)",
+            "",
+        ),
+        (
+            "ridge_cv, 10,000 alphas",
+            200_000,
+            1,
+            1,
+            "lf.ridge_cv(X, y, np.geomspace(1, 1e3, 10_000), backend=b)",
+            "",
+        ),
+    ]
+    rows = []
+    for name, n, p, k, call, change in jobs:
+        n, p, k = (size // divisor if size == max(n, p, k) else size for size in (n, p, k))
+        setup = (
+            f"n, k = {n}, {k}; X, y = rng.random((n, {p})), rng.random((n, k)); {change or 'pass'}"
+        )
+        (native, result), (numba, _) = (
+            _added(f"b = {b!r}; {setup}", call) for b in ("native", "numba")
+        )
+        rows.append(
+            [f"{name}, {n:,} x {p:,}" + f", {k:,} targets" * (k > 1), native, numba, result]
+        )
+    return pages.table(["MB added", "Native", "Numba", "Of which the result"], rows)
 
 
 def start_up() -> str:

@@ -17,7 +17,8 @@ from tqdm import tqdm
 # gives the numbers to compare with the case's reference.
 Call = Callable[[], Any]
 Contender = Callable[[], Call]
-OURS = ("native", "numba")
+# The last is native on easy data of the same shape, so its numbers mean nothing.
+OURS = ("native", "numba", "easy data")
 # OpenBLAS threads spin for about 0.1 s after a call, and would steal the next contender's CPUs.
 _SETTLE_SECONDS = 0.15
 _SAMPLE_SECONDS = 0.04
@@ -54,6 +55,11 @@ class Outcome:
             contender, np.nan
         )
 
+    def cliff(self) -> float:
+        """How many times as long native takes as on easy data."""
+        native = self.seconds.get("native", np.nan)
+        return native / self.seconds.get("easy data", native)
+
 
 def relative_error(result: Any, reference: Any) -> float:
     """The largest error, over the largest reference value. NaN in the reference is not compared."""
@@ -73,6 +79,14 @@ def sample(call: Call, estimate: float) -> list[float]:
             call()
         times.append((time.perf_counter() - start) / batch)
     return times
+
+
+def settle(call: Call, estimate: float) -> None:
+    time.sleep(_SETTLE_SECONDS)
+    # The pause also lets the CPU slow down, so every contender wakes it first.
+    warm = time.perf_counter() + _SAMPLE_SECONDS
+    while estimate < 0.1 and time.perf_counter() < warm:
+        call()
 
 
 def run_case(case: Case, rounds: int, only: Iterable[str] = ()) -> Outcome:
@@ -101,11 +115,7 @@ def run_case(case: Case, rounds: int, only: Iterable[str] = ()) -> Outcome:
             for name, (call, estimate) in calls.items():
                 if estimate > 0.3 and min(times[name]) > 3 * best:
                     continue  # slow and out of the running: one timing will do
-                time.sleep(_SETTLE_SECONDS)
-                # The pause also lets the CPU slow down, so every contender wakes it first.
-                warm = time.perf_counter() + _SAMPLE_SECONDS
-                while estimate < 0.1 and time.perf_counter() < warm:
-                    call()
+                settle(call, estimate)
                 times[name] += sample(call, estimate)
     outcome.seconds = {name: statistics.median(own[1:] or own) for name, own in times.items()}
     peers = [
@@ -133,7 +143,7 @@ def describe(outcome: Outcome) -> str:
     for name, seconds in sorted(outcome.seconds.items(), key=lambda item: item[1]):
         lines.append(
             f"    {name:<22}{duration(seconds):>10}{outcome.ratio(name):>9.2f}x"
-            f"   error {outcome.errors[name]:.0e}"
+            + f"   error {outcome.errors[name]:.0e}" * (name != "easy data")
         )
     lines += [f"    {name:<22}failed: {why}" for name, why in outcome.failures.items()]
     return "\n".join(lines)
