@@ -57,15 +57,24 @@ class Regression {
 
   // False unless at most this share of each suspect's spread is left of it.
   bool solve(Effort effort, double most_left) {
-    // Only for a few columns does the pass over the residuals look for gaps in each.
-    const bool has_gaps = table_.drop_missing && moments_.rows() < table_.rows;
-    if (has_gaps && fit.targets >= kManyResiduals) return false;
     Buffer<Column, 32> columns(width(table_));
     for (Index j = 0; j < width(table_); ++j) columns[j] = table_.columns[order_[j]];
     Table sorted = table_;
     sorted.columns = columns.data();
     sorted.features = fit.features;
     sorted.targets = fit.targets;
+    // A pass over many residuals takes their gaps to be alike, which a suspect's need not be.
+    const bool has_gaps =
+        table_.drop_missing && moments_.rows() < table_.rows && fit.targets >= kManyResiduals;
+    if (has_gaps && table_.order) return false;
+    Buffer<double> weights(has_gaps ? table_.rows : 0);
+    const Column weight_column{reinterpret_cast<char*>(weights.data()), 8, Type::float64, 0,
+                               nullptr};
+    if (has_gaps) {
+      const Table leading = some_columns(table_, 0, table_.features + 1);
+      for (Index r = 0; r < table_.rows; ++r) weights[r] = checked_weight(leading, r);
+      sorted.weights = &weight_column;
+    }
     if (!solve_in_float64(sorted, moments_, {}, effort, fit, {slopes_.data(), precise_}))
       return false;
     for (Index j = fit.features; j < table_.features; ++j) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "linalg/residuals.hpp"
 #include "solvers/refinement.hpp"
 
 namespace linreg {
@@ -68,8 +69,10 @@ bool solve_in_float64(const Table& table, Moments& moments, const Model& model, 
   if (!usable) return false;
   if (needs[0] && least.sharpen()) least.solve(sorted.all(), out, needs.data());
 
-  // A gap in any of them drops its row, so then none can be left out of the pass.
-  const bool has_gaps = slopes.count > 0 && table.drop_missing && moments.rows() < table.rows;
+  // A gap in any of them drops its row, so then none can be left out of the pass. Where there are
+  // many, the caller has put the gaps into the weights.
+  const bool has_gaps = slopes.count > 0 && table.targets < kManyResiduals && table.drop_missing &&
+                        moments.rows() < table.rows;
   for (Index t = 0; t < (has_gaps ? table.targets : slopes.count); ++t) {
     if (needs[t] || has_gaps) needs[t] = kSquares | kExactResiduals | kGradient | kExactGradient;
   }
