@@ -63,12 +63,26 @@ def test_many_targets_with_low_parts(rng, backend):
     decimals.solve(X, Y).check(lf.ols(X, Y, backend=backend))
 
 
-@pytest.mark.parametrize("condition", [1, 40, 1e3, 1e5])
+@pytest.mark.parametrize("condition", [1, 40, 1e3, 1e5, 1e10])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_wide_fits_are_refined_among_the_rows(rng, backend, condition, intercept):
-    X, Y = conditioned(rng, 90, 12, condition)[0].T, rng.standard_normal((12, 3))
-    alphas = np.array([0, 1e-9, 2])
-    fit = lf.ridge(X, Y, alphas, intercept=intercept, backend=backend)
-    decimals.solve(X, Y, None, alphas, intercept).check(fit)
-    step = Step.ROW_PRODUCTS if condition <= 1e3 else Step.DOUBLE_DOUBLE
+@pytest.mark.parametrize("noise", [1, 0])
+def test_wide_fits_are_refined_among_the_rows(rng, backend, condition, intercept, noise):
+    X = conditioned(rng, 90, 12, condition)[0].T + 1e3 * intercept
+    Y = X @ rng.standard_normal((90, 7)) + noise * rng.standard_normal((12, 7))
+    alphas, weights = np.resize([0, 1e-9, 2], 7), rng.uniform(0.5, 2, 12) * (np.arange(12) != 3)
+    fit = lf.ridge(X, Y, alphas, weights=weights, intercept=intercept, backend=backend)
+    decimals.solve(X, Y, weights, alphas, intercept).check(fit)
+    step = Step.ROW_PRODUCTS if condition <= 1e5 else Step.DOUBLE_DOUBLE
     assert fit._estimates[0].solution.step == step
+
+
+@pytest.mark.filterwarnings("ignore::linreg_fast.RankWarning")
+@pytest.mark.parametrize("gapped", [0, 2, 30])
+def test_many_targets_of_all_dummies_with_dropped_rows(rng, backend, gapped):
+    data = rng.standard_normal((1500, 40))
+    data[:, :3] = np.eye(3)[rng.integers(0, 3, 1500)]
+    X, Y = np.hsplit(data, [20])
+    Y[:, 3] = X @ np.arange(20) + 1e-7 * Y[:, 3]
+    wanted = decimals.solve(X[100:], Y[100:])
+    data[:100, gapped if gapped < 20 else slice(20, None)] = np.nan
+    wanted.check(lf.ols(X, Y, missing="drop", backend=backend))

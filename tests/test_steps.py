@@ -161,4 +161,4 @@ def test_members_are_refined_side_by_side(rng, backend, kind, stats):
 def test_wide_fits(rng, backend, p, repeated, step):
     X, y = rng.standard_normal((10, p)), rng.standard_normal(10)
     X[0] = X[int(repeated)]
-    assert step_of(lf.ridge(X, y, 1e-9, backend=backend)) == step
+    assert step_of(lf.ridge(X, y, 1e-15, backend=backend)) == step

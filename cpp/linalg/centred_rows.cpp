@@ -6,6 +6,7 @@
 
 #include "kernels/accuracy.hpp"
 #include "linalg/chunks.hpp"
+#include "linalg/residuals.hpp"
 
 namespace linreg {
 namespace {
@@ -134,6 +135,28 @@ void CentredRows::combine(const double* vectors, Index count, double* out) const
         [&](Index i, Index j, double term) { total[i * p + j] += term; });
   };
   for_each_group(n, {0, p}, rows_per_block(count), kSweep, count, sum_group);
+}
+
+// As targets that are fitted by 0, the multiples have these products with X for their gradient.
+void CentredRows::combine_exactly(const double* vectors, Index count, const double* means,
+                                  double* out) const {
+  const Index n = table_.rows, p = table_.features, stride = sides_stride(count);
+  Buffer<double> multiples(count * n, 0.0);
+  Buffer<Column> columns(p + count);
+  std::copy_n(table_.columns, p, columns.data());
+  for (Index t = 0; t < count; ++t) {
+    double* const own = &multiples[t * n];
+    for (Index i = 0; i < count_; ++i) own[rows_[i]] = roots_[i] * vectors[i * stride + t];
+    columns[p + t] = {reinterpret_cast<char*>(own), 8, Type::float64, 0, nullptr};
+  }
+  const Table table{columns.data(), n, p, count, nullptr, nullptr, table_.drop_missing};
+  const ResidualSums sums(table, Buffer<Twofold>(count * (p + 1), Twofold{}).data(), true);
+  for (Index t = 0; t < count; ++t) {
+    const Twofold total = intercept_ ? sums.product(t, 0) : Twofold{};
+    for (Index j = 0; j < p; ++j) {
+      out[t * p + j] = (sums.product(t, 1 + j) - total * two_sum(shifts_[j], means[j])).hi;
+    }
+  }
 }
 
 }  // namespace linreg

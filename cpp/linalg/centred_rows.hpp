@@ -38,6 +38,9 @@ class CentredRows {
   // square of each feature less its shift.
   void combine(const double* vectors, Index count, double* out) const;
 
+  // The first `count` of those rows in double-double, given the means.
+  void combine_exactly(const double* vectors, Index count, const double* means, double* out) const;
+
  private:
   bool choose_shifts();
   bool find_rows();

@@ -7,14 +7,15 @@
 #include "linalg/centred_rows.hpp"
 #include "linalg/chunks.hpp"
 #include "linalg/passes.hpp"
+#include "linalg/residuals.hpp"
 
 namespace linreg {
 namespace {
 
 // Sizes of the inverse of the rows' scaled products. Up to the first, a solution keeps the promise.
-// Up to the second, each round of refinement gains several digits.
-constexpr double kMostSensitivity = 2000, kMostRefinable = 1e11;
-constexpr int kMostRounds = 4;
+// Up to the second, each round of refinement gains a digit or more.
+constexpr double kMostSensitivity = 2000, kMostRefinable = 1e14;
+constexpr int kMostRounds = 10;
 
 double norm_of(const double* values, Index count, Index stride) {
   double squares = 0;
@@ -37,14 +38,19 @@ class WideFit {
         duals_(rows.count() * stride_, 0.0),
         steps_(rows.count() * stride_, 0.0),
         combined_((k_ + 2) * p_),
-        target_norms_(k_) {}
+        target_norms_(k_),
+        levels_(k_, 0.0) {}
 
   bool solve() {
     if (!centre_targets()) return false;
     std::fill_n(out_.coefs, k_ * p_, 0.0);
     if (!take_step(true)) return false;
     for (int round = 0; sensitivity_ > kMostSensitivity; ++round) {
-      if (round == kMostRounds || !combining_is_accurate()) return false;
+      if (round == kMostRounds) return false;
+      if (!is_exact_ && (round == 2 || !combining_is_accurate())) {
+        is_exact_ = true;
+        rows_.combine_exactly(duals_.data(), k_, &combined_[k_ * p_], out_.coefs);
+      }
       find_misfits();
       take_step(false);
       if (step_is_negligible()) break;
@@ -113,7 +119,11 @@ class WideFit {
                       [&](Range some) { solve_some(factor, targets.part(some)); });
     });
     if (!usable || !(sensitivity_ <= kMostRefinable)) return false;
-    rows_.combine(steps_.data(), k_, combined_.data());
+    if (is_exact_) {
+      rows_.combine_exactly(steps_.data(), k_, &combined_[k_ * p_], combined_.data());
+    } else {
+      rows_.combine(steps_.data(), k_, combined_.data());
+    }
     for (Index e = 0; e < k_ * p_; ++e) out_.coefs[e] += combined_[e];
     return true;
   }
@@ -121,12 +131,21 @@ class WideFit {
   // What the coefficients and duals leave of the equations y = Z coef + penalty u, into steps_.
   void find_misfits() {
     const Index n = table_.rows;
-    Buffer<double> fitted(k_ * n), no_offsets(k_, 0.0);
-    project_pass(some_columns(table_, 0, p_), rows_.shifts(), out_.coefs, no_offsets.data(), k_,
-                 fitted.data());
+    Buffer<double> values(k_ * n), zeros(p_, 0.0), ones(k_, 1.0);
+    const double* const shifts = rows_.shifts();
+    if (is_exact_) {
+      residual_pass(table_,
+                    {out_.coefs, shifts, zeros.data(), shifts + p_, levels_.data(), ones.data()},
+                    values.data());
+    } else {
+      project_pass(some_columns(table_, 0, p_), shifts, out_.coefs, levels_.data(), k_,
+                   values.data());
+    }
     for (Index t = 0; t < k_; ++t) {
-      rows_.centre([&](Index row) { return shifted_target(t, row) - fitted[t * n + row]; },
-                   model_.intercept, &steps_[t], stride_);
+      const auto residual = [&](Index row) {
+        return is_exact_ ? values[t * n + row] : shifted_target(t, row) - values[t * n + row];
+      };
+      levels_[t] += rows_.centre(residual, model_.intercept, &steps_[t], stride_);
       for (Index i = 0; i < rows_.count(); ++i) {
         steps_[i * stride_ + t] -= penalty_of(t) * duals_[i * stride_ + t];
       }
@@ -198,7 +217,9 @@ class WideFit {
   Buffer<double> duals_, steps_;  // u, and its last change or the right-hand sides for the next
   Buffer<double> combined_;       // of the last step, as CentredRows::combine writes it
   Buffer<double> target_norms_;
+  Buffer<double> levels_;  // the fitted value at the shifts, less the target's
   double sensitivity_ = 0;
+  bool is_exact_ = false;  // whether the products with X are in double-double
 };
 
 }  // namespace

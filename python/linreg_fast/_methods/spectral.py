@@ -46,6 +46,27 @@ def quiet_blas(size: int) -> Iterator[None]:
         _limiting_blas.release()
 
 
+def tall_qr(matrix: Array) -> tuple[Any, Array]:
+    """Q as an operator, because forming it would take as long again, and R."""
+    from scipy.linalg.lapack import dgemqrt, dgeqrt
+    from scipy.sparse.linalg import LinearOperator
+
+    rows, size = matrix.shape
+    reflectors, blocks, _ = dgeqrt(min(32, size), matrix)
+
+    def times(vectors: Array) -> Array:
+        padded = np.pad(vectors.reshape(size, -1), [(0, rows - size), (0, 0)])
+        return np.asarray(dgemqrt(reflectors, blocks, padded)[0])
+
+    def transposed_times(vectors: Array) -> Array:
+        return np.asarray(
+            dgemqrt(reflectors, blocks, vectors.reshape(rows, -1), trans="T")[0][:size]
+        )
+
+    q = LinearOperator(matrix.shape, times, transposed_times, times, np.float64)
+    return q, np.triu(reflectors[:size])
+
+
 def graded_qr(matrix: Array) -> tuple[Array, Array, Array]:
     """Q, R and pivots with matrix[:, pivots] = Q @ R, accurate in each row whatever its size."""
     from scipy.linalg import qr

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,12 +22,16 @@ from .._core.types import (
     join_blocks,
 )
 from .._data.tables import Problem
-from .spectral import graded_qr, graded_svd, interruptibly
+from .spectral import graded_qr, graded_svd, interruptibly, tall_qr
 from .statistics import freedom, norms, ratio, square
 
 # Products of rows square the condition number; up to this, the spectrum keeps 12 digits.
 _MOST_CONDITION = 2e3
 _BLOCK_VALUES = 2**18
+# Without pivoting, a column loses this factor of accuracy against the largest.
+_MOST_SCALE_RATIO = 30
+
+_Singular: TypeAlias = tuple[Array, Array, Any, Array]
 
 
 def _regrouped(blocks: Sequence[Block], step: int) -> Iterator[Block]:
@@ -146,56 +152,87 @@ class Centred:
         )
 
 
-def _independent_rows(data: Centred, most_rounding: float) -> tuple[Array, Array]:
-    """An orthonormal basis B of X's columns, found in scaled units, and B' X.
+class _Columns(NamedTuple):
+    x: Array  # centred, with zeros for a column that is constant within its rounding
+    scales: Array  # infinite for such a column
+    rounding: Array  # as a share of the scales
+    resolution: float
 
-    No column counts as rounded by more than `most_rounding`, which for ridge is 0.
-    """
-    from scipy.linalg import qr
+    def least_size(self, largest: float) -> float:
+        """Of a singular value that counts, in scaled units."""
+        return max(float(norms(self.rounding)), self.resolution * largest)
 
+
+def _measured_columns(data: Centred, most_rounding: float) -> _Columns:
+    """No column counts as rounded by more than `most_rounding`, which for ridge is 0."""
     x = data.whole(data.problem.x)
     p = x.shape[1]
     spreads = norms(x)
     noise = np.hypot(spreads, data.centre[:p] + data.centre_low[:p])
     first = 0
-    for block in data.problem.x.blocks:
-        values, epsilon = block.values[data.kept], block.epsilon
-        exact = ((values == np.rint(values)) & (np.abs(values) * epsilon <= 2)).all(axis=0)
+    for values, _, epsilon in data.problem.x.blocks:
+        exact = values[data.kept[0]] == np.rint(values[data.kept[0]])  # which rules out most
+        own = values[:, exact][data.kept]
+        exact[exact] = ((own == np.rint(own)) & (np.abs(own) * epsilon <= 2)).all(axis=0)
         noise[first : first + len(exact)] *= min(epsilon, most_rounding) * ~exact
         first += len(exact)
-    resolution = 1e-12 if most_rounding else 1e-14
     varies = spreads > noise
     x[:, ~varies] = 0
     scales = np.where(varies, spreads, np.inf)
+    return _Columns(x, scales, noise / scales, 1e-12 if most_rounding else 1e-14)
+
+
+def _singular_rows_alike(columns: _Columns, most_rank: int) -> _Singular | None:
+    """For columns of about one size, which need no pivoting. None if they differ by more, or if
+    scaling them might change the rank."""
+    scales = columns.scales[np.isfinite(columns.scales)]
+    if not (scales.size >= len(columns.x) and scales.max() < _MOST_SCALE_RATIO * scales.min()):
+        return None
+    q, r = interruptibly(columns.x.size * len(columns.x), partial(tall_qr, columns.x.T))
+    right, sizes, left = interruptibly(10 * len(r) ** 3, partial(np.linalg.svd, r))
+    rank, most = (
+        min(int((sizes / own > columns.least_size(sizes[0] / other)).sum()), most_rank)
+        for own, other in itertools.permutations((scales.max(), scales.min()))
+    )
+    return (left[:rank].T, sizes[:rank], q, right[:, :rank]) if 0 < rank == most else None
+
+
+def _independent_rows(columns: _Columns, most_rank: int) -> tuple[Array, Array]:
+    """An orthonormal basis B of X's columns, found in scaled units, and B' X."""
+    from scipy.linalg import qr
+
+    x, scales, rounding, resolution = columns
 
     def decompose() -> tuple[Array, Array]:
         basis, sizes, _ = np.linalg.svd(np.transpose(np.linalg.qr((x / scales).T, mode="r")))
         return basis, sizes
 
-    basis, sizes = interruptibly(4 * x.size * data.rows, decompose)
-    least = max(float(norms(noise / scales)), resolution * sizes[0])
-    basis = basis[:, : min(int((sizes > least).sum()), data.rows - data.intercept)]
+    basis, sizes = interruptibly(4 * x.size * len(x), decompose)
+    basis = basis[:, : min(int((sizes > columns.least_size(sizes[0])).sum()), most_rank)]
     if not basis.size:
         return basis, x[:0]
     # Turned so that the largest columns lie along the first directions. What a column has beyond
     # those that it depends on is rounding, and would outweigh real columns in smaller units.
     turn, steps, pivots = interruptibly(
-        3 * x.size * data.rows,
+        3 * x.size * len(x),
         lambda: qr(
             basis.T @ x, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
         ),
     )
-    tolerance = np.maximum(noise / scales, resolution)[pivots]
+    tolerance = np.maximum(rounding, resolution)[pivots]
     remainders = np.square(steps[::-1] / scales[pivots]).cumsum(axis=0)[::-1]
     steps[remainders <= np.square(tolerance)] = 0
     return basis @ turn, steps[:, np.argsort(pivots)]
 
 
-def _singular_rows(data: Centred, most_rounding: float) -> tuple[Array, Array, Array, Array]:
+def _singular_rows(data: Centred, most_rounding: float) -> _Singular:
     """U, s, and V as a product Q @ W, with X = U diag(s) V' and every s positive."""
     from scipy.linalg import solve_triangular
 
-    basis, reduced = _independent_rows(data, most_rounding)
+    columns, most_rank = _measured_columns(data, most_rounding), data.rows - data.intercept
+    if quick := _singular_rows_alike(columns, most_rank):
+        return quick
+    basis, reduced = _independent_rows(columns, most_rank)
     if not basis.size:
         return basis, np.empty(0), reduced.T, np.empty((0, 0))
     _, r, pivots = graded_qr(reduced.T)

@@ -9,10 +9,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.types import Array
-from ..plumbing.data import Data, read_columns, weigh_rows
+from ..._core.types import Array, Residuals
+from ..plumbing.compiler import kernel
+from ..plumbing.data import NO_MATRIX, NO_VECTOR, Data, read_columns, weigh_rows
+from .double_double import DOUBLE_DOUBLE, load, multiply, subtract, two_sum
+from .many_residuals import exact_residuals
+from .residuals import sum_residuals
 
 _BLOCK_VALUES = 2**18
+
+
+@kernel
+def _centre_products(products: Array, shifts: Array, means: Array, out: Array) -> None:
+    """From products with [1, X] to those with X less its means."""
+    for t in range(len(out)):
+        for j in range(out.shape[1]):
+            taken = multiply(load(products[t, 0]), two_sum(shifts[j], means[j]))
+            out[t, j] = subtract(load(products[t, 1 + j]), taken).hi
 
 
 class CentredRows:
@@ -74,6 +87,24 @@ class CentredRows:
             means[columns] = values @ self.shares * self.intercept
             squares[columns] = np.square(values, out=values) @ self.shares
         return combined, means, squares
+
+    def combine_exactly(self, duals: Array, means: Array) -> Array:
+        """Z'u in double-double. As targets that are fitted by 0, the multiples have these products
+        with X for their gradient."""
+        (n, p), count = self.data.x.shape, len(duals)
+        multiples, params = np.zeros((n, count)), np.zeros((count, 1 + p), DOUBLE_DOUBLE)
+        multiples[self.kept] = (duals * self.roots).T
+        data = self.data._replace(y=multiples, y_low=NO_MATRIX, weights=NO_VECTOR)
+        products = sum_residuals(data, 0, n, params, np.zeros(count, np.bool_), count, self.stop)[2]
+        combined = np.empty((count, p))
+        _centre_products(products, self.shifts, np.ascontiguousarray(means), combined)
+        return combined
+
+    def exact_residuals(self, coef: Array, levels: Array) -> Array:
+        """`levels` are the fitted values at the shifts, less those of the targets."""
+        p, ones = coef.shape[1], np.ones(len(coef))
+        fit = Residuals(coef, self.shifts[:p], np.zeros(p), self.shifts[p:], levels, ones)
+        return exact_residuals(self.data, fit, self.stop)[:, self.kept]
 
     def fitted(self, coef: Array) -> Array:
         """coef @ X', of the shifted rows."""

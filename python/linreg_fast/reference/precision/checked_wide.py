@@ -18,9 +18,9 @@ from .centred_rows import CentredRows
 from .float64 import measure_sensitivity
 
 # Sizes of the inverse of the rows' scaled products. Up to the first, a solution keeps the promise.
-# Up to the second, each round of refinement gains several digits.
-_MOST_SENSITIVITY, _MOST_REFINABLE = 2000.0, 1e11
-_MOST_ROUNDS = 4
+# Up to the second, each round of refinement gains a digit or more.
+_MOST_SENSITIVITY, _MOST_REFINABLE = 2000.0, 1e14
+_MOST_ROUNDS = 10
 
 
 def _norms(vectors: Array) -> Array:
@@ -68,16 +68,23 @@ def fit_wide(data: Data, alphas: Any, intercept: bool, stop: Array) -> Solution 
     def promise_norms(vectors: Array) -> Array:
         return _norms(vectors * np.sqrt((feature_squares - means**2).clip(0) + penalties[:, None]))
 
-    for _ in range(_MOST_ROUNDS if sensitivity > _MOST_SENSITIVITY else 0):
+    levels, is_exact = np.zeros(len(coef)), False
+    for done in range(_MOST_ROUNDS if sensitivity > _MOST_SENSITIVITY else 0):
         # Forming Z'u rounds each coefficient by a share of |z| |u|, and no residual shows the part
         # of that which is outside the span of the rows.
         rounding = 1e-16 * np.sqrt(128 / max(len(products), 128)) * _norms(duals)
         allowed = PROMISE * (promise_norms(coef) + target_norms)
-        if not (rounding * promise_norms(np.sqrt(feature_squares)) <= allowed).all():
-            return None
-        steps = rows.centred(targets - rows.fitted(coef)) - penalties[:, None] * duals
+        is_accurate = (rounding * promise_norms(np.sqrt(feature_squares)) <= allowed).all()
+        if not is_exact and (done == 2 or not is_accurate):
+            coef, is_exact = rows.combine_exactly(duals, means), True
+        if is_exact:
+            residuals = rows.exact_residuals(coef, levels)
+            levels = levels + residuals @ rows.shares * intercept
+        else:
+            residuals = targets - rows.fitted(coef)
+        steps = rows.centred(residuals) - penalties[:, None] * duals
         _solve(products, raw_squares, penalties, steps, stop)
-        change = rows.combine(steps)[0]
+        change = rows.combine_exactly(steps, means) if is_exact else rows.combine(steps)[0]
         duals, coef = duals + steps, coef + change
         if (3 * promise_norms(change) <= allowed).all():
             break
