@@ -10,6 +10,8 @@ inline namespace LINREG_ISA {
 // The usual bound on the error of a float64 cross-product, relative to the norms of its two
 // columns.
 constexpr double kSumError = 1e-15;
+// The same for a running sum in double-double, which each row may round once more.
+constexpr double kPreciseSumError = 2e-31, kPreciseErrorPerRow = 2e-34;
 constexpr double kPromise = 1e-12;
 constexpr double kInterceptTolerance = 3e-13;
 constexpr double kResidualTolerance = 1e-11;
@@ -27,9 +29,11 @@ constexpr double kMostRefinableError = 1e-8;
 constexpr double kLeastResidual = 1e-22;
 
 // Sums of squares in this range have neither overflowed nor underflowed, nor will their products.
+constexpr double kLeastSquare = 1e-100, kMostSquare = 1e100;
+
 template <class T>
 LINREG_INLINE auto in_range(T square) {
-  const auto above = splat<T>(1e-100) < square, below = square < splat<T>(1e100);
+  const auto above = splat<T>(kLeastSquare) < square, below = square < splat<T>(kMostSquare);
   return above & below;
 }
 

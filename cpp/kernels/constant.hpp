@@ -13,7 +13,7 @@ inline namespace LINREG_ISA {
 // T is double, or Vec for a fit per lane. `rows` has p rows of p + 1, and is overwritten: the
 // covariances from the diagonal on, then the mean. `scratch` holds 2 p.
 template <class T>
-auto spans_constant(T* rows, Index p, T* scratch) {
+LINREG_OUTLINE auto spans_constant(T* rows, Index p, T* scratch) {
   // The squared sizes of the terms that cancel in a column, about the mean and about 0.
   T *const centred = scratch, *const uncentred = scratch + p;
   for (Index j = 0; j < p; ++j) {

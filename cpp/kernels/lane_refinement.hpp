@@ -2,27 +2,23 @@
 #pragma once
 
 #include "kernels/accuracy.hpp"
-#include "kernels/twofold.hpp"
+#include "kernels/lane_numbers.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
 
-// A fit in each lane, with the factors U'DU of its normal equations. U is in the rows of `unit`,
-// which have p + 1 entries.
+// A fit in each lane, with the factors U'DU of its normal equations. U is in the rows of `unit`.
 struct LaneFit {
-  Index p;
+  Index target, p;
   const Vec *unit, *inverse_pivots;
   const Pair<Vec>* centre;  // of [X, y]
   Vec weight, alpha;
   bool has_intercept;
   Vec* coef;
-  Vec &intercept, &centre_value, &residual_squares;
+  Vec& intercept;
+  Pair<Vec>& centre_value;
+  Vec& residual_squares;
 };
-
-LINREG_INLINE void add_loosely(Pair<Vec>& total, Pair<Vec> term) {
-  const Pair<Vec> sum = two_sum(total.hi, term.hi);
-  total = {sum.hi, total.lo + (sum.lo + term.lo)};
-}
 
 // That of one row, whose column j of [X, y] is value(j). The parts may overlap.
 template <class Value>
@@ -50,39 +46,44 @@ LINREG_INLINE void add_residual(Index p, Pair<Vec> residual, const Value& value,
   }
 }
 
-// One round, for the `chosen` lanes. pass(coef, intercept, sums) adds each row's residual as above.
-// `scratch` holds 4 p + 4.
-template <class Pass>
-LINREG_INLINE void refine_lanes(const LaneFit& fit, Mask chosen, const Pass& pass, Vec* scratch) {
-  const Index p = fit.p, m = p + 1;
+// Adds the residual of each of the lanes' rows, as above.
+struct ResidualPass {
+  virtual void operator()(Index target, const Vec* coef, Pair<Vec> intercept,
+                          Pair<Vec>* sums) const = 0;
+};
+
+// One round, for the `chosen` lanes. `scratch` holds 4 p + 4.
+LINREG_INLINE void refine_lanes(const LaneFit& fit, Mask chosen, const ResidualPass& pass,
+                                Vec* scratch) {
+  const Index p = fit.p;
   Vec *const gradient = scratch, *const step = gradient + p;
   Pair<Vec>* const sums = reinterpret_cast<Pair<Vec>*>(step + p);
   Pair<Vec> intercept = fit.centre[p];
   for (Index j = 0; j < p; ++j)
     intercept = intercept - fit.centre[j] * Pair<Vec>{fit.coef[j], Vec{}};
   for (Index j = 0; j < p + 2; ++j) sums[j] = Pair<Vec>{};
-  pass(fit.coef, intercept, sums);
+  pass(fit.target, fit.coef, intercept, sums);
 
   const Pair<Vec> total = fit.has_intercept ? two_sum(sums[1].hi, sums[1].lo) : Pair<Vec>{};
   for (Index j = 0; j < p; ++j) {
     const Pair<Vec> centred = sums[2 + j] - total * fit.centre[j];
     gradient[j] = centred.hi;
     step[j] = (centred - two_product(fit.alpha, fit.coef[j])).hi;
-    for (Index l = 0; l < j; ++l) step[j] = multiply_add(-fit.unit[l * m + j], step[l], step[j]);
+    for (Index l = 0; l < j; ++l) step[j] = multiply_add(-fit.unit[l * p + j], step[l], step[j]);
   }
   const Vec mean = total.hi / fit.weight;
   Vec squares = sums[0].hi - total.hi * mean, change = mean;
   for (Index j = p - 1; j >= 0; --j) {
     step[j] = step[j] * fit.inverse_pivots[j];
     for (Index l = j + 1; l < p; ++l)
-      step[j] = multiply_add(-fit.unit[j * m + l], step[l], step[j]);
+      step[j] = multiply_add(-fit.unit[j * p + l], step[l], step[j]);
     const Vec coef = fit.coef[j] + step[j];
     fit.coef[j] = select(chosen, coef, fit.coef[j]);
     squares = squares - step[j] * multiply_add(fit.alpha, coef, gradient[j]);
     change = multiply_add(-step[j], fit.centre[j].hi, change);
   }
   fit.intercept = select(chosen, (intercept + Pair<Vec>{change, Vec{}}).hi, fit.intercept);
-  fit.centre_value = select(chosen, fit.centre[p].hi + (fit.centre[p].lo + mean), fit.centre_value);
+  fit.centre_value = select(chosen, fit.centre[p] + Pair<Vec>{mean, Vec{}}, fit.centre_value);
   fit.residual_squares = select(chosen, squares, fit.residual_squares);
 }
 

@@ -1,212 +1,351 @@
-// Solves one small fit per vector lane, and judges each.
+// Solves one small fit per vector lane, in float64 or in double-double, and judges each.
 #pragma once
 
-#include "kernels/accuracy.hpp"
-#include "kernels/constant.hpp"
-#include "kernels/kernels.hpp"
+#include "kernels/lane_errors.hpp"
 #include "kernels/lane_refinement.hpp"
+#include "kernels/lane_slots.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
 
-// What each lane knows of its rows: a view of size(c) vectors, for c = features + 2.
-struct LaneSums {
-  static LINREG_INLINE constexpr Index size(Index c) { return c * c + c + 1; }
-
-  LINREG_INLINE LaneSums(Vec* data, Index c)
-      : products(data), anchors(data + c * c), rows(anchors[c - 1]), activity(anchors[c]) {}
-
-  Vec* products;  // of [1, X - anchor, y - anchor], in the upper triangle of a c x c matrix
-  Vec* anchors;
-  Vec& rows;
-  Vec& activity;  // the sum of |y - anchor|, which tells a constant y from one that underflows
+// The rows at which the lanes' windows end, in columns of [weight, X, y] that run one row further.
+// A dropped row has the weight NaN.
+struct EndRows {
+  const double *values, *lows;  // the second is null without low parts
+  Index stride;
+  Slots next;  // of the windows one row later
 };
 
-LINREG_INLINE constexpr Index solver_vectors(Index c) { return c * c + 15 * c; }
+template <class Number>
+struct Lanes {
+  // As an aggregate it would be cleared first, which takes longer than a line's solution.
+  LINREG_INLINE Lanes(const LaneSums<Number>& given, Slots places, bool can_read_rows = false,
+                      const ResidualPass* refining = nullptr)
+      : sums{given.products,        given.anchors, given.rows,
+             given.zeros_are_exact, given.unit,    given.roundings},
+        slots{places.list, places.first, places.step, places.used},
+        has_rows(can_read_rows),
+        pass(refining) {}
 
-// For lanes whose rows cannot be read again.
-struct NoPass {
-  static constexpr bool kExists = false;
+  LaneSums<Number> sums;
+  Slots slots;            // of the first target
+  Index target_step = 1;  // to those of the next
+  // Members can read their rows again: in float64 to refine, or alone to measure tiny residuals.
+  bool has_rows;
+  const ResidualPass* pass;
+  // Windows only.
+  Number* squared_decay = nullptr;  // as decayed_errors takes it
+  const EndRows* ends = nullptr;
 };
+
+LINREG_INLINE constexpr Index solver_vectors(Index p) {
+  return factor_vectors(p) + 3 * p * p + 10 * p + 7;
+}
 
 // Without statistics, more rounds of refinement can follow one another.
 constexpr double kMostErrors[] = {kMostRefinableError, 4e-6, 1e-4, 6e-4};
 
-// Writes lane i < used to slots[i]. `scratch` holds solver_vectors(features + 2), and `pass` is as
-// refine_lanes takes it.
-template <Index kFeatures, class Pass = NoPass>
-void solve_lanes(const Table& table, LaneSums given, const Index* slots, Index used,
-                 const ManyFits& fits, Vec* __restrict scratch, const Pass& pass = {}) {
-  const Index p = kFeatures ? kFeatures : table.features, c = p + 2, m = p + 1;
-  const Vec* __restrict const sums = given.products;
-  const Vec* __restrict const anchors = given.anchors;
-  Vec local[kFeatures ? solver_vectors(kFeatures + 2) : 1];
-  Vec* const a = kFeatures ? local : scratch;  // centred sums, m x m, then their LDL factors
-  Vec *const offset = a + m * m, *const inverse_pivot = offset + m, *const coef = inverse_pivot + m;
-  Vec *const diagonal = coef + m, *const variance = diagonal + m, *const work = variance + m;
-  Vec *const centre = work + 2 * m, *const raw = centre + m;
-  const Vec alpha = splat(fits.alpha), weight = sums[0], inverse_weight = splat(1) / weight;
-  const auto centred = [&](Index i, Index j) {
-    return multiply_add(-sums[i + 1], offset[j], sums[(i + 1) * c + j + 1]);
-  };
+// One target's fit in every lane.
+template <class Number, Index kFeatures>
+class LaneTarget {
+ public:
+  using Factor = LaneFactor<Number, kFeatures>;
 
-  for (Index j = 0; j < m; ++j) {
-    offset[j] = sums[j + 1] * inverse_weight;
-    centre[j] = anchors[j] + offset[j];
-    raw[j] = sums[(j + 1) * c + j + 1];
-  }
-  for (Index i = 0; i < m; ++i) {
-    for (Index j = i; j < m; ++j) a[i * m + j] = centred(i, j);
-  }
-  Vec activity = given.activity;
-  if (!fits.has_intercept) {
-    activity = activity + magnitude(centre[p]);
-    for (Index i = 0; i < m; ++i) {
-      const Vec total = weight * centre[i];
-      for (Index j = i; j < m; ++j) a[i * m + j] = multiply_add(total, centre[j], a[i * m + j]);
-      raw[i] = multiply_add(total, centre[i], raw[i]);
-      centre[i] = Vec{};
+  LINREG_INLINE LaneTarget(const Factor& factor, Index target)
+      : factor_(factor),
+        target_(target),
+        products_(factor.sums.products + packed_column(p() + 1) + target * (p() + 2)),
+        anchor_(factor.sums.anchors[p() + target]),
+        own_(factor.reduce(products_, anchor_, p())),
+        coef_(factor.multiples),
+        evidence_{factor.sums.rows, factor.weight, factor.sensitivity,
+                  factor.noise,     factor.lever,  own_.diagonal,
+                  own_.raw,         Vec{},         rounded(own_.rest)} {
+    factor.substitute_back(coef_);
+    Number intercept = own_.mean;
+    LINREG_UNROLL
+    for (Index j = 0, end = p(); j < end; ++j) {
+      const Vec square = leading(coef_[j]) * leading(coef_[j]);
+      evidence_.energy = multiply_add(square, factor.diagonal[j], evidence_.energy);
+      evidence_.raw_energy = multiply_add(square, factor.raw[j], evidence_.raw_energy);
+      intercept = minus_product(intercept, factor.means[j], coef_[j]);
     }
-  }
-  for (Index i = 0; i < m; ++i) {
-    if (i < p) a[i * m + i] = a[i * m + i] + alpha;
-    diagonal[i] = a[i * m + i];
-  }
-  Mask sound = in_range(weight) & (in_range(raw[p]) | (activity == Vec{}));
-  for (Index k = 0; k < p; ++k) {
-    sound = sound & in_range(raw[k] + alpha) & (Vec{} < a[k * m + k]);
-    inverse_pivot[k] = splat(1) / a[k * m + k];
-    for (Index i = k + 1; i < m; ++i) {
-      const Vec factor = a[k * m + i] * inverse_pivot[k];
-      for (Index j = i; j < m; ++j)
-        a[i * m + j] = multiply_add(-factor, a[k * m + j], a[i * m + j]);
-      a[k * m + i] = factor;
-    }
+    if (factor.has_intercept) evidence_.intercept = rounded(intercept);
+    if (factor.is_penalized) take_off_penalty();
+    sound_ = factor.sound & (factor.is_in_range(own_.raw) | factor.is_zero(own_.raw)) &
+             evidence_.rank_is_full();
   }
 
-  Evidence<Vec> evidence{given.rows,  weight, {},        {},          {},
-                         diagonal[p], raw[p], centre[p], a[p * m + p]};
-  for (Index i = p - 1; i >= 0; --i) {
-    coef[i] = a[i * m + p];
-    variance[i] = inverse_pivot[i];
-    // `work` becomes row i of the inverse of the unit factor, negated.
-    for (Index j = i + 1; j < p; ++j) {
-      coef[i] = multiply_add(-a[i * m + j], coef[j], coef[i]);
-      work[j] = a[i * m + j];
-      for (Index l = i + 1; l < j; ++l) work[j] = multiply_add(-work[l], a[l * m + j], work[j]);
-      variance[i] = multiply_add(work[j] * work[j], inverse_pivot[j], variance[i]);
-    }
-    const Vec mean = centre[i], square = coef[i] * coef[i];
-    const Vec distance = mean * mean * weight / diagonal[i];
-    const double epsilon = fits.alpha > 0 ? 0 : table.columns[i].epsilon;
-    evidence.sensitivity = multiply_add(variance[i], raw[i] + alpha, evidence.sensitivity);
-    evidence.noise = multiply_add(splat(epsilon * epsilon), distance + splat(1), evidence.noise);
-    evidence.lever = evidence.lever + distance;
-    evidence.energy = multiply_add(square, diagonal[i], evidence.energy);
-    evidence.raw_energy = multiply_add(square, raw[i] + alpha, evidence.raw_energy);
-    evidence.intercept = multiply_add(-mean, coef[i], evidence.intercept);
-    evidence.residual_squares = multiply_add(-alpha, square, evidence.residual_squares);
+  LINREG_INLINE void add_pilot(Vec slope) {
+    const Vec whole = rounded(coef_[0] = plus(coef_[0], slope));
+    evidence_.energy = multiply_add(whole * whole, factor_.diagonal[0] + factor_.diagonal[0],
+                                    evidence_.residual_squares);
   }
-  sound = sound & evidence.rank_is_full();
-  Mask settled = sound & evidence.coefficients_hold() & evidence.intercept_holds();
-  if (fits.errors) settled = settled & evidence.residuals_hold();
-  Mask refined{};
-  if constexpr (Pass::kExists) {
-    if (!all_lanes(settled)) {
-      const Vec error = select(settled, splat(NAN), splat(kSumError) * evidence.sensitivity);
-      const Index rounds = fits.errors ? 1 : 4;
-      refined = sound & (error <= splat(kMostErrors[rounds - 1]));
-      Pair<Vec>* const exact_centre = reinterpret_cast<Pair<Vec>*>(raw + m);
-      for (Index j = 0; j < m; ++j) {
-        exact_centre[j] = fits.has_intercept ? two_sum(anchors[j], offset[j]) : Pair<Vec>{};
+
+  // Whether float64 sums keep the promise.
+  LINREG_INLINE Mask suits_float64(bool needs_residuals) const {
+    const Vec error = evidence_.squared_error();
+    const Mask holds = sound_ & evidence_.keeps_promise(error) & evidence_.spares_intercept(error);
+    return needs_residuals ? holds & evidence_.residuals_hold() : holds;
+  }
+
+  // Whether double-double sums do. Residuals that the sums cannot tell from 0 become 0.
+  LINREG_INLINE Mask settle_precisely(bool needs_residuals, bool has_rows) {
+    const Vec relative = factor_.sum_error() * evidence_.sensitivity;
+    Mask holds = sound_ & evidence_.keeps_promise(relative * relative * evidence_.raw_energy);
+    if (!needs_residuals) return holds;
+    const Vec floor = factor_.sum_error() * evidence_.raw_energy,
+              squares = evidence_.residual_squares;
+    const Mask is_exact = squares <= floor;
+    evidence_.residual_squares = select(is_exact, Vec{}, squares);
+    // Far from the anchor, the floor would hide residuals that the rows' own digits show.
+    holds = holds & (~is_exact | (floor <= splat(1e-28) * evidence_.energy));
+    return has_rows ? holds & (is_exact | (splat(1e9) * floor <= squares)) : holds;
+  }
+
+  // Refines the lanes that need it and can gain by it, and returns which.
+  LINREG_INLINE Mask refine(Mask settled, const ResidualPass& pass, Index rounds, Scratch scratch) {
+    const Vec error = select(settled, splat(NAN), splat(kSumError) * evidence_.sensitivity);
+    const Mask refined = sound_ & (error <= splat(kMostErrors[rounds - 1]));
+    Precise* const centre = scratch.take<Precise>(p() + 1);
+    for (Index j = 0; j < p(); ++j) centre[j] = exact_centre(j);
+    refined_value_ = centre[p()] = centre_value();
+    // These are copies, so that the others can stay in registers.
+    Vec *const upper = scratch.take(p() * p()), *const inverse_pivots = scratch.take(p()),
+               *const coef = scratch.take(p());
+    for (Index j = 0; j < p(); ++j) {
+      for (Index k = 0; k < j; ++k) upper[k * p() + j] = factor_.upper[k * p() + j];
+      inverse_pivots[j] = factor_.inverse_pivots[j];
+      coef[j] = coef_[j];
+    }
+    const LaneFit fit{target_,        p(),
+                      upper,          inverse_pivots,
+                      centre,         factor_.weight,
+                      factor_.alpha,  factor_.has_intercept,
+                      coef,           evidence_.intercept,
+                      refined_value_, evidence_.residual_squares};
+    for (Index round = 0; round < rounds; ++round) {
+      const Mask chosen = round ? refined & (splat(kMostErrors[round - 1]) < error) : refined;
+      if (any_lane(chosen)) refine_lanes(fit, chosen, pass, scratch.next);
+    }
+    for (Index j = 0; j < p(); ++j) coef_[j] = coef[j];
+    is_refined_ = true;
+    const Mask is_exact =
+        evidence_.residual_squares <= splat(kLeastResidual * kLeastResidual) * own_.diagonal;
+    evidence_.residual_squares = select(refined & is_exact, Vec{}, evidence_.residual_squares);
+    return refined;
+  }
+
+  // In all of these, `blank` is NaN for a lane with too few rows, and otherwise 0.
+  LINREG_INLINE void store_coefficients(const ManyFits& out, Slots slots, Vec blank) const {
+    slots.put(out.coef, p(), [&](Index j) { return if_known(j, rounded(coef_[j]) + blank); });
+    slots.put(out.intercept, if_known(p(), evidence_.intercept + blank));
+  }
+
+  LINREG_INLINE void store_statistics(const ManyFits& out, Slots slots, Vec blank,
+                                      const LaneErrors& errors, Mask own_constant) const {
+    const Vec squares = evidence_.residual_squares + blank;
+    const Vec inverse_weight = leading(factor_.inverse_weight) + blank;
+    const Vec centred = rounded(minus_product(products_[p() + 1], products_[0], own_.offset));
+    const Vec total = select(own_constant, centred, own_.diagonal);
+    slots.put(out.residual_rms, square_root(squares * inverse_weight));
+    slots.put(out.target_spread, square_root(maximum(Vec{}, total) * inverse_weight));
+    if (!out.errors) return;
+    const Vec scatter = squares / errors.divisor;
+    slots.put(out.errors, p() + 1, [&](Index j) {
+      if (j == p() && !factor_.has_intercept) return splat(NAN);
+      return if_known(j, square_root(errors.variances[j] * scatter));
+    });
+    slots.put(out.root_weight, square_root(factor_.weight * errors.rows_per_unit + blank));
+    slots.put(out.freedom, errors.divisor * errors.rows_per_unit + blank);
+  }
+
+  LINREG_INLINE void store_centre(const ManyFits& out, Slots slots, Vec blank) const {
+    const Precise value = is_refined_ ? refined_value_ : centre_value();
+    slots.put(out.centre_value, value.hi + blank);
+    if (out.centre_value_low) slots.put(out.centre_value_low, value.lo + blank);
+    if (!out.centre) return;
+    slots.put(out.centre, p(), [&](Index j) { return exact_centre(j).hi + blank; });
+    slots.put(out.centre_low, p(), [&](Index j) { return exact_centre(j).lo + blank; });
+    if (!kIsPrecise<Number> || !any_lane(factor_.is_partial())) return;
+    slots.put(out.partial, 2 * p(),
+              [&](Index j) { return j < p() ? rounded(coef_[j]) : factor_.null[j - p()]; });
+  }
+
+  LINREG_INLINE void store_residuals(const ManyFits& out, Slots slots, Vec blank,
+                                     const EndRows& ends) const {
+    const Vec weight = load(ends.values);
+    Mask is_known;
+    const Number fitted = fitted_at(ends, 0, is_known);
+    const Number observed = centred(ends, 0, p() + target_, anchor_, own_.offset);
+    const Vec residual = rounded(plus(observed, -fitted)) + (blank + weight * Vec{});
+    slots.put(out.residuals, select(is_known | (Vec{} < weight), residual, splat(NAN)));
+    const Number next = fitted_at(ends, 1, is_known);
+    const Vec forecast =
+        rounded(factor_.has_intercept ? plus(plus(next, own_.offset), anchor_) : next);
+    ends.next.moved(target_).put(out.forecasts, select(is_known, forecast + blank, splat(NAN)));
+  }
+
+ private:
+  LINREG_INLINE Index p() const { return factor_.p(); }
+
+  LINREG_INLINE void take_off_penalty() {
+    Number squares = own_.rest;
+    for (Index j = 0; j < p(); ++j) {
+      squares = minus_product(squares, times(coef_[j], factor_.alpha), coef_[j]);
+    }
+    evidence_.residual_squares = rounded(squares);
+  }
+
+  // NaN unless the data determine slope j, or with j = p the intercept.
+  LINREG_INLINE Vec if_known(Index j, Vec value) const {
+    if constexpr (!kIsPrecise<Number>) return value;
+    const Mask is_open = j < p() ? ~(factor_.null[j] == Vec{}) : factor_.loose_intercept;
+    return select(is_open, splat(NAN), value);
+  }
+
+  LINREG_INLINE Precise exact_centre(Index j) const {
+    return factor_.has_intercept ? exact_sum(factor_.offsets[j], factor_.sums.anchors[j])
+                                 : Precise{};
+  }
+
+  LINREG_INLINE Precise centre_value() const {
+    return factor_.has_intercept ? exact_sum(own_.offset, anchor_) : Precise{};
+  }
+
+  LINREG_INLINE Number centred(const EndRows& ends, Index ahead, Index j, Vec anchor,
+                               Number offset) const {
+    const Index at = (1 + j) * ends.stride + ahead;
+    Number value =
+        difference<Number>(load(ends.values + at), factor_.has_intercept ? anchor : Vec{});
+    if (ends.lows) value = plus(value, load(ends.lows + at));
+    return factor_.has_intercept ? plus(value, -offset) : value;
+  }
+
+  // The fitted value less that at the centre.
+  LINREG_INLINE Number fitted_at(const EndRows& ends, Index ahead, Mask& is_known) const {
+    Number negated{};
+    Vec total{}, sizes{};
+    LINREG_UNROLL
+    for (Index j = 0, end = p(); j < end; ++j) {
+      const Number value = centred(ends, ahead, j, factor_.sums.anchors[j], factor_.offsets[j]);
+      negated = minus_product(negated, coef_[j], value);
+      if constexpr (kIsPrecise<Number>) {
+        total = multiply_add(factor_.null[j], rounded(value), total);
+        sizes = sizes + magnitude(factor_.null[j] * rounded(value));
       }
-      const LaneFit fit{p,
-                        a,
-                        inverse_pivot,
-                        exact_centre,
-                        weight,
-                        alpha,
-                        fits.has_intercept,
-                        coef,
-                        evidence.intercept,
-                        centre[p],
-                        evidence.residual_squares};
-      for (Index round = 0; round < rounds; ++round) {
-        const Mask chosen = round ? refined & (splat(kMostErrors[round - 1]) < error) : refined;
-        if (any_lane(chosen)) refine_lanes(fit, chosen, pass, raw + 3 * m);
-      }
-      const Mask is_exact =
-          evidence.residual_squares <= splat(kLeastResidual * kLeastResidual) * diagonal[p];
-      evidence.residual_squares = select(refined & is_exact, Vec{}, evidence.residual_squares);
     }
+    is_known = keeps_dependence(total, sizes);
+    return -negated;
   }
 
-  Vec intercept_error{}, residual_rms{}, target_spread{}, root_weight{};
+  const Factor& factor_;
+  const Index target_;
+  const Number* const products_;
+  const Vec anchor_;
+  const typename Factor::Reduced own_;
+  const Slab<Number, kFeatures>& coef_;
+  Evidence<Vec> evidence_;
+  Mask sound_;
+  bool is_refined_ = false;
+  Precise refined_value_{};
+};
+
+// R, with R'R the products per unit of weight. A dependent column has a row of zeros.
+template <class Factor>
+LINREG_INLINE void store_factor(const Factor& factor, const ManyFits& out, Slots slots) {
+  const Index p = factor.p();
+  for (Index i = 0; i < p; ++i) {
+    const Vec inverse = leading(factor.inverse_pivots[i]) * factor.weight;
+    const Vec root = select(inverse == Vec{}, Vec{}, square_root(reciprocal(inverse)));
+    for (Index j = 0; j < p; ++j) {
+      const Vec entry = j < i ? Vec{} : j == i ? root : root * leading(factor.upper[i * p + j]);
+      slots.put_apart(out.factor + i * p + j, p * p, entry);
+    }
+    for (Index l = 0; l < slots.used; ++l) out.order[slots[l] * p + i] = i;
+  }
+}
+
+// Fits all of the table's targets with one factorisation, and returns a bit for each lane in which
+// one is left pending. `memory` holds solver_vectors(features). A line without statistics may have
+// a `pilot`: a slope that was taken off y before it was summed.
+template <class Number, Index kFeatures>
+LINREG_INLINE unsigned solve_lanes(const Table& table, const Lanes<Number>& lanes,
+                                   const ManyFits& fits, Vec* __restrict memory,
+                                   const Vec* pilot = nullptr) {
+  Scratch scratch{memory};
+  const LaneFactor<Number, kFeatures> factor(table, lanes.sums, fits, scratch);
+  const Index p = factor.p();
+  LaneErrors errors{scratch.take(p + 1), {}, {}};
   Mask own_constant{};
-  if (fits.errors) {
-    const Vec freedom = given.rows - splat(static_cast<double>(p + fits.has_intercept));
-    const Vec scatter = select(Vec{} < freedom, evidence.residual_squares / freedom, splat(NAN));
-    Vec leverage{};
-    for (Index j = 0; j < p; ++j) {
-      work[j] = centre[j];
-      for (Index l = 0; l < j; ++l) work[j] = multiply_add(-work[l], a[l * m + j], work[j]);
-      leverage = multiply_add(work[j] * work[j], inverse_pivot[j], leverage);
-      variance[j] = square_root(variance[j] * scatter);
-    }
-    for (Index i = 0; fits.factor && i < p; ++i) {
-      const Vec root = square_root(a[i * m + i] * inverse_weight);
-      for (Index j = 0; j < p; ++j) {
-        const Vec entry = j < i ? Vec{} : j == i ? root : root * a[i * m + j];
-        for (Index l = 0; l < used; ++l) fits.factor[(slots[l] * p + i) * p + j] = entry[l];
-      }
-    }
-    Vec total_squares = diagonal[p];
-    if (!fits.has_intercept) {
-      for (Index i = 0; i < p; ++i) {
-        for (Index j = i; j < p; ++j) a[i * m + j] = centred(i, j) * inverse_weight;
-        a[i * m + p] = anchors[i] + offset[i];
-      }
-      own_constant = spans_constant(a, p, work);
-      total_squares = select(own_constant, centred(p, p), total_squares);
-    }
-    intercept_error =
-        fits.has_intercept ? square_root((leverage + inverse_weight) * scatter) : splat(NAN);
-    residual_rms = square_root(evidence.residual_squares * inverse_weight);
-    target_spread = square_root(total_squares * inverse_weight);
-    root_weight = square_root(weight);
+  if (fits.residual_rms) {
+    errors = lanes.squared_decay
+                 ? decayed_errors(factor, lanes.squared_decay, errors.variances, scratch)
+                 : classic_errors(factor, errors.variances);
+    if (!fits.has_intercept) own_constant = factor.holds_constant(scratch.next);
   }
+  Mask is_short = lanes.sums.rows < splat(static_cast<double>(fits.min_rows));
+  if (lanes.has_rows) {
+    // A member with too few rows still goes on if it holds a value to refuse.
+    for (Index j = 0; j < p + 2; ++j) {
+      is_short = is_short & (leading(lanes.sums.products[packed_column(j)]) * Vec{} == Vec{});
+    }
+  }
+  const Vec blank = select(is_short, splat(NAN), Vec{});
+  const bool needs_residuals = fits.residual_rms || fits.residuals;
+  const unsigned used = (1u << lanes.slots.used) - 1;
 
-  // A member with too few rows still needs the careful path if it holds a value to refuse.
-  Vec poison{};
-  for (Index j = 0; j < c; ++j) poison = multiply_add(sums[j], Vec{}, poison);
-  const ManyFits out = fits;  // a copy, which the stores below cannot alias
-  for (Index i = 0; i < used; ++i) {
-    const Index slot = slots[i];
-    const auto rows = static_cast<int64_t>(evidence.rows[i]);
-    out.rows[slot] = rows;
-    if (rows < out.min_rows && poison[i] == 0) {
-      mark_undetermined(fits, p, slot);
-      continue;
+  unsigned pending = 0;
+  for (Index t = 0; t < table.targets; ++t) {
+    LaneTarget<Number, kFeatures> fit(factor, t);
+    if (pilot) fit.add_pilot(*pilot);
+    const Slots slots = lanes.slots.moved(t * lanes.target_step);
+    const auto code = [](Step step) { return splat(static_cast<double>(step)); };
+    constexpr Step kStep = kIsPrecise<Number> ? Step::double_double : Step::float64;
+    Mask settled, other{};  // the second are settled, but by another step
+    if constexpr (kIsPrecise<Number>) {
+      settled = fit.settle_precisely(needs_residuals, lanes.has_rows);
+      other = factor.is_partial() & settled;
+    } else {
+      settled = fit.suits_float64(needs_residuals);
+      if (lanes.pass && !all_lanes(settled | is_short)) {
+        other = fit.refine(settled | is_short, *lanes.pass, needs_residuals ? 1 : 4, scratch);
+      }
     }
-    out.step[slot] = settled[i] ? Step::float64 : refined[i] ? Step::refined : Step::pending;
-    out.intercept[slot] = evidence.intercept[i];
-    for (Index j = 0; j < p; ++j) out.coef[slot * p + j] = coef[j][i];
-    if (!out.errors) continue;
-    for (Index j = 0; j < p; ++j) out.errors[slot * m + j] = variance[j][i];
-    out.errors[slot * m + p] = intercept_error[i];
-    out.residual_rms[slot] = residual_rms[i];
-    out.target_spread[slot] = target_spread[i];
-    out.root_weight[slot] = root_weight[i];
-    if (!out.centre) continue;
-    for (Index j = 0; j < p; ++j) {
-      out.centre[slot * p + j] = out.has_intercept ? anchors[j][i] : 0;
-      out.centre_low[slot * p + j] = out.has_intercept ? offset[j][i] : 0;
+    pending |= ~lane_bits(settled | other | is_short);
+    constexpr Step kOther = kIsPrecise<Number> ? Step::partial : Step::refined;
+    if (!(used & ~lane_bits(settled & ~other & ~is_short))) {
+      slots.put_all(fits.step, kStep);
+    } else if (!(used & ~lane_bits(other & ~is_short))) {
+      slots.put_all(fits.step, kOther);
+    } else {
+      Vec steps = select(settled, code(kStep), code(Step::pending));
+      steps = select(other, code(kOther), steps);
+      slots.put_whole(fits.step, select(is_short, code(Step::none), steps));
     }
-    out.centre_value[slot] = centre[p][i];
-    if (!out.factor) continue;
-    for (Index j = 0; j < p; ++j) out.order[slot * p + j] = j;
-    out.own_constant[slot] = own_constant[i];
+    if (fits.rows) slots.put_whole(fits.rows, lanes.sums.rows);
+    fit.store_coefficients(fits, slots, blank);
+    if (fits.residual_rms) fit.store_statistics(fits, slots, blank, errors, own_constant);
+    if (lanes.ends) fit.store_residuals(fits, slots, blank, *lanes.ends);
+    if (fits.centre_value) fit.store_centre(fits, slots, blank);
+    if (!fits.factor) continue;
+    store_factor(factor, fits, slots);
+    slots.put_whole(fits.own_constant, select(own_constant, splat(1), Vec{}));
   }
+  return pending & used;
+}
+
+template <class Number, Index kFeatures>
+LINREG_FLATTEN unsigned solve_lanes_sized(const Table& table, const Lanes<Number>& lanes,
+                                          const ManyFits& fits, Vec* memory) {
+  return solve_lanes<Number, kFeatures>(table, lanes, fits, memory);
+}
+
+// The solver for this many features, compiled once for all its callers.
+template <class Number>
+LINREG_INLINE auto lane_solver(Index features) {
+  return with_features(
+      features, [](auto count) { return &solve_lanes_sized<Number, decltype(count)::value>; });
 }
 
 }  // namespace LINREG_ISA

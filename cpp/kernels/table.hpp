@@ -17,6 +17,10 @@ struct Column {
   const char* low;  // null, or float64 remainders with the same stride, for values beyond 53 bits
 };
 
+struct Range {
+  Index begin, end;
+};
+
 struct Table {
   const Column* columns;  // the features, then the targets
   Index rows, features, targets;

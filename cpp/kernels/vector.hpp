@@ -36,10 +36,12 @@
 #ifdef __GNUC__
 #define LINREG_INLINE inline __attribute__((always_inline))
 #define LINREG_OUTLINE __attribute__((noinline))
+#define LINREG_FLATTEN __attribute__((noinline, flatten))  // with its lambdas inlined
 #define LINREG_UNROLL _Pragma("GCC unroll 8")
 #else
 #define LINREG_INLINE __forceinline
 #define LINREG_OUTLINE __declspec(noinline)
+#define LINREG_FLATTEN LINREG_OUTLINE
 #define LINREG_UNROLL
 #endif
 
@@ -67,6 +69,7 @@ using Mask = decltype(Vec{} < Vec{});
 
 LINREG_INLINE Vec select(Mask mask, Vec yes, Vec no) { return mask ? yes : no; }
 LINREG_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+LINREG_INLINE void prefetch_near(const void* address) { __builtin_prefetch(address, 0, 3); }
 
 #else
 
@@ -97,11 +100,16 @@ LINREG_LANEWISE(Mask, Mask, |)
 #undef LINREG_LANEWISE
 
 LINREG_INLINE Vec operator-(Vec a) { return Vec{} - a; }
+LINREG_INLINE Mask operator~(Mask a) {
+  for (Index i = 0; i < kLanes; ++i) a[i] = !a[i];
+  return a;
+}
 LINREG_INLINE Vec select(Mask mask, Vec yes, Vec no) {
   for (Index i = 0; i < kLanes; ++i) no[i] = mask[i] ? yes[i] : no[i];
   return no;
 }
 LINREG_INLINE void prefetch(const void*) {}
+LINREG_INLINE void prefetch_near(const void*) {}
 
 #endif
 
@@ -124,6 +132,10 @@ LINREG_INLINE T splat(double value) {
   } else {
     return from_lanes([=](Index) { return value; });
   }
+}
+
+LINREG_INLINE Vec lane_numbers() {
+  return from_lanes([](Index i) { return static_cast<double>(i); });
 }
 
 // Reads memory of any alignment.
@@ -170,6 +182,8 @@ LINREG_INLINE T maximum(T a, T b) {
   return select(b < a, a, b);
 }
 
+LINREG_INLINE double magnitude(double a) { return fabs(a); }
+
 LINREG_INLINE Vec magnitude(Vec a) {
 #ifdef LINREG_VECTOR_TYPES
   return reinterpret_cast<Vec>(reinterpret_cast<Mask>(a) & 0x7fffffffffffffff);
@@ -192,21 +206,23 @@ LINREG_INLINE double sum_lanes(Vec a) {
   return sum;
 }
 
-LINREG_INLINE bool all_lanes(Mask mask) {
+constexpr unsigned kAllLanes = (1u << kLanes) - 1;
+
+// Bit i is lane i.
+LINREG_INLINE unsigned lane_bits(Mask mask) {
 #if defined(LINREG_VECTOR_TYPES) && defined(__AVX512F__) && LINREG_LANES == 8
-  return _mm512_movepi64_mask(reinterpret_cast<__m512i>(mask)) == 0xff;
+  return _mm512_movepi64_mask(reinterpret_cast<__m512i>(mask));
 #elif defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
-  return _mm256_movemask_pd(reinterpret_cast<__m256d>(mask)) == 0xf;
+  return static_cast<unsigned>(_mm256_movemask_pd(reinterpret_cast<__m256d>(mask)));
 #else
-  bool all = true;
-  for (Index i = 0; i < kLanes; ++i) all &= mask[i] != 0;
-  return all;
+  unsigned bits = 0;
+  for (Index i = 0; i < kLanes; ++i) bits |= unsigned{mask[i] != 0} << i;
+  return bits;
 #endif
 }
 
-LINREG_INLINE bool any_lane(Mask mask) {
-  return !all_lanes(select(mask, splat(1), Vec{}) == Vec{});
-}
+LINREG_INLINE bool all_lanes(Mask mask) { return lane_bits(mask) == kAllLanes; }
+LINREG_INLINE bool any_lane(Mask mask) { return lane_bits(mask) != 0; }
 
 // out[i] += sum_lanes(sums[i]) for four vectors at once.
 LINREG_INLINE void add_four_sums(const Vec* sums, double* out) {
