@@ -1,6 +1,7 @@
 // Copies a block of rows of several fits side by side, one fit to a vector lane.
 #pragma once
 
+#include "kernels/lane_slots.hpp"
 #include "kernels/pack.hpp"
 
 namespace linreg {
@@ -12,14 +13,23 @@ constexpr Index kMemberBlock = 32;
 // One member per lane. Lanes without a member repeat the last one.
 struct LaneGroup {
   const Member* members[kLanes];
-  Index shortest, longest;
+  Index used, shortest, longest;
 
-  LaneGroup(const Member* first, Index available) : shortest(first->rows), longest(first->rows) {
+  LaneGroup(const Member* first, Index available)
+      : used(smaller(available, kLanes)), shortest(first->rows), longest(first->rows) {
     for (Index i = 0; i < kLanes; ++i) {
       members[i] = first + smaller(i, available - 1);
       shortest = smaller(shortest, members[i]->rows);
       longest = larger(longest, members[i]->rows);
     }
+  }
+
+  // Members come in the order of their slots. `list` has room for one per lane.
+  LINREG_INLINE Slots slots(Index* list) const {
+    if (members[kLanes - 1]->slot - members[0]->slot < used)
+      return {nullptr, members[0]->slot, 1, used};
+    for (Index i = 0; i < kLanes; ++i) list[i] = members[i]->slot;
+    return {list, 0, 1, used};
   }
 };
 
@@ -29,17 +39,17 @@ template <class Element, class Visit>
 LINREG_INLINE void with_lane_reader(const char* data, Index stride, const LaneGroup& group,
                                     Index Member::* offset, const Index* sources, Index first_row,
                                     Index turn, const Visit& visit) {
-  if (sources) {
-    return visit([=](Index r) {
-      return from_lanes(
-          [=](Index i) { return read<Element>(data + sources[r * kLanes + i] * stride); });
-    });
-  }
   const char* lane[kLanes];
   bool adjacent = true;
   for (Index i = 0; i < kLanes; ++i) {
-    lane[i] = data + group.members[i]->*offset + first_row * stride;
+    lane[i] = data + group.members[i]->*offset + (sources ? 0 : first_row * stride);
     adjacent &= lane[i] - lane[0] == i * Index{sizeof(Element)};
+  }
+  if (sources) {
+    return visit([&](Index r) {
+      return from_lanes(
+          [&](Index i) { return read<Element>(lane[i] + sources[r * kLanes + i] * stride); });
+    });
   }
   if (adjacent) {
     return visit([first = lane[0], stride](Index r) {
@@ -66,12 +76,14 @@ inline bool fill_their_rows(const Column* columns, Index count) {
 }
 
 // Copies such columns by whole vectors from each member, which it turns side by side. There must be
-// at least a vector of values.
+// at least a vector of values. Members that are runs of the table's rows give their `first_rows`.
 inline void turn_members(const Column& first, Index columns, const LaneGroup& group,
-                         Index Member::* offset, Range rows, Vec* out) {
+                         Index Member::* offset, Range rows, Vec* out,
+                         const Index* first_rows = nullptr) {
   const char* lane[kLanes];
   for (Index i = 0; i < kLanes; ++i) {
-    lane[i] = first.data + group.members[i]->*offset + rows.begin * first.stride;
+    lane[i] = first.data + group.members[i]->*offset +
+              (first_rows ? first_rows[i] : rows.begin) * first.stride;
   }
   const Index values = (rows.end - rows.begin) * columns, ahead = kLanes * (lane[1] - lane[0]);
   Index place = 0;  // of the next value in `out`
@@ -99,13 +111,22 @@ inline void turn_members(const Column& first, Index columns, const LaneGroup& gr
 inline void gather_block(const Table& table, const LaneGroup& group, Range rows, bool low_parts,
                          Vec* block) {
   const Index count = rows.end - rows.begin, c = table.features + 2;
-  Index listed[kMemberBlock * kLanes];
-  const Index* sources = table.order ? listed : nullptr;
-  for (Index i = 0; sources && i < kLanes; ++i) {
-    const Member& member = *group.members[i];
-    for (Index r = 0; r < count; ++r) {
-      listed[r * kLanes + i] = table.order[member.first + smaller(rows.begin + r, member.rows - 1)];
+  Index listed[kMemberBlock * kLanes], rows_listed = 0;
+  const Index* const sources = table.order ? listed : nullptr;
+  const auto list_rows = [&](Index wanted) {
+    for (Index i = 0; sources && i < kLanes; ++i) {
+      const Member& member = *group.members[i];
+      for (Index r = rows_listed; r < wanted; ++r) {
+        listed[r * kLanes + i] =
+            table.order[member.first + smaller(rows.begin + r, member.rows - 1)];
+      }
     }
+    rows_listed = wanted;
+  };
+  list_rows(1);
+  bool are_runs = !sources || rows.end <= group.shortest;
+  for (Index i = 0; sources && are_runs && i < kLanes; ++i) {
+    are_runs = table.order[group.members[i]->first + rows.end - 1] == listed[i] + count - 1;
   }
   for (Index j = table.weights ? 0 : 1; j < c; ++j) {
     const Column& column = j == 0 ? *table.weights : table.columns[j - 1];
@@ -113,13 +134,14 @@ inline void gather_block(const Table& table, const LaneGroup& group, Range rows,
                         : j < c - 1 ? &Member::x_offset
                                     : &Member::y_offset;
     const Index together = j == 1 ? table.features : 1;
-    const bool is_shared = group.members[0]->*offset == group.members[1]->*offset;
-    if (!sources && !is_shared && !low_parts && count * together >= kLanes &&
+    const bool is_shared = !sources && group.members[0]->*offset == group.members[1]->*offset;
+    if (are_runs && !is_shared && !low_parts && count * together >= kLanes &&
         fill_their_rows(&column, together)) {
-      turn_members(column, together, group, offset, rows, block + j * kMemberBlock);
+      turn_members(column, together, group, offset, rows, block + j * kMemberBlock, sources);
       j += together - 1;
       continue;
     }
+    list_rows(count);
     // Columns side by side in memory then prefetch rows some way apart, and so different lines.
     const Index turn = 3 * j;
     const auto copy = [&](auto element, const char* data, Vec* out) {
@@ -156,6 +178,22 @@ inline void weigh_block(const Table& table, const LaneGroup& group, Range rows, 
     }
     block[r] = weight;
   }
+}
+
+// Gathers and weighs a block. False if all its rows count alike, and it has no weights.
+LINREG_INLINE bool read_block(const Table& table, const LaneGroup& group, Range rows,
+                              bool low_parts, Vec* block) {
+  const bool is_weighted = rows_vary_in_weight(table) || rows.end > group.shortest;
+  gather_block(table, group, rows, low_parts, block);
+  if (is_weighted) weigh_block(table, group, rows, block);
+  return is_weighted;
+}
+
+LINREG_INLINE Vec count_rows(const Vec* block, Index count, bool is_weighted) {
+  if (!is_weighted) return splat(static_cast<double>(count));
+  Vec rows{};
+  for (Index r = 0; r < count; ++r) rows = rows + select(Vec{} < block[r], splat(1), Vec{});
+  return rows;
 }
 
 }  // namespace LINREG_ISA

@@ -4,163 +4,296 @@
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <numeric>
+#include <utility>
 
-#include "runtime/buffer.hpp"
+#include "linalg/chunks.hpp"
 #include "runtime/pool.hpp"
-#include "solvers/least_squares.hpp"
+#include "solvers/labels.hpp"
+#include "solvers/member.hpp"
+#include "solvers/scatter.hpp"
 
 namespace linreg {
 namespace {
 
 // Past these sizes a member fills the vectors by itself, and is faster as a single fit.
-constexpr Index kMostLaneFeatures = 16;
+constexpr Index kMostLaneFeatures = 24;
 constexpr Index kMostLaneRows = 512;
 // Multiply-adds per task, and the size of a member worth all the threads.
 constexpr Index kTaskWork = 400000;
 constexpr Index kHugeMemberWork = 20000000;
+// A single fit of several targets repays its setting up from this many values on.
+constexpr Index kFewestValuesTogether = 2000;
 
 Index work_of(const Table& table, Index rows) {
   const Index columns = table.features + 2;
   return (rows + 2 * columns) * columns * (columns + 8) / 2;
 }
 
-bool fit_alone(const Table& table, const Member& member, const ManyFits& fits, Index slot) {
-  Buffer<Column, 32> columns(width(table) + 1);
-  const auto moved = [](Column column, Index offset) {
-    column.data += offset;
-    if (column.low) column.low += offset;
-    return column;
-  };
-  for (Index j = 0; j < width(table); ++j) {
-    columns[j] = moved(table.columns[j], j < table.features ? member.x_offset : member.y_offset);
+bool has_gaps(const Table& table, const Member& member) {
+  Column y = table.columns[table.features];
+  y.data += member.y_offset;
+  for (Index r = 0; table.drop_missing && r < member.rows; ++r) {
+    if (std::isnan(value_at(y, source_row(table, member.first + r)))) return true;
   }
-  Table own = table;
-  own.columns = columns.data();
-  own.rows = member.rows;
-  if (table.order) own.order += member.first;
-  if (table.weights)
-    own.weights = &(columns[width(table)] = moved(*table.weights, member.weight_offset));
-
-  Solution solution(table.features, 1);
-  if (!fit(own, Model{fits.has_intercept, false, &fits.alpha}, solution)) return false;
-  store_member(solution, fits, slot);
-  return true;
+  return false;
 }
 
-// Fits slots.begin .. slots.end: in lanes where that pays, and alone where lanes did not suffice.
-bool fit_strip(const Table& table, const Member* members, Range slots, bool in_lanes,
-               const ManyFits& fits) {
-  const Index count = slots.end - slots.begin;
-  if (in_lanes) {
-    Buffer<double> scratch(kernels().member_scratch(table.features, count));
-    kernels().fit_members(table, members, count, slots.begin, fits, scratch.data());
+// Some members in the order of their slots. Each step fits those that it can, and keeps the rest.
+class Strip {
+ public:
+  Strip(const Table& table, Member* members, Index count, const ManyFits& fits)
+      : table_(table), fits_(fits), members_(members), count_(count) {}
+
+  bool fit(bool in_lanes) {
+    // In a stack that drops rows, looking for members without gaps would cost as much as the lanes.
+    if (!in_lanes || table_.order || !table_.drop_missing)
+      fit_runs(in_lanes ? kFewestValuesTogether : 0);
+    if (in_lanes && count_ > 0) {
+      Buffer<double> scratch(kernels().member_scratch(table_.features, count_));
+      fit_in_float64(scratch.data());
+      if (count_ > 0)
+        kernels().fit_members_precisely(table_, members_, count_, fits_, scratch.data());
+      keep_pending();
+    }
+    for (Index i = 0; i < count_ && acceptable_; ++i) {
+      acceptable_ = fit_together(table_, members_ + i, 1, fits_);
+    }
+    return acceptable_;
   }
-  for (Index i = 0; i < count; ++i) {
-    if (in_lanes && fits.step[slots.begin + i] != Step::pending) continue;
-    if (!fit_alone(table, members[i], fits, slots.begin + i)) return false;
+
+ private:
+  bool is_pending(const Member& member) const { return fits_.step[member.slot] == Step::pending; }
+
+  void keep_pending() {
+    count_ = std::remove_if(members_, members_ + count_,
+                            [&](const Member& own) { return !is_pending(own); }) -
+             members_;
   }
-  return true;
+
+  // If nearly all of the first few need double-double, so will the others.
+  void fit_in_float64(double* scratch) {
+    const Index tried = count_ > 2 * kMostLanes ? kMostLanes : count_;
+    kernels().fit_members(table_, members_, tried, fits_, scratch);
+    if (std::count_if(members_, members_ + tried,
+                      [&](const Member& own) { return is_pending(own); }) < kMostLanes - 1) {
+      if (tried < count_)
+        kernels().fit_members(table_, members_ + tried, count_ - tried, fits_, scratch);
+    } else {
+      for (Index i = tried; i < count_; ++i) fits_.step[members_[i].slot] = Step::pending;
+    }
+    keep_pending();
+  }
+
+  // Neighbours that share their rows are one fit, so X is factored once.
+  void fit_runs(Index fewest_values) {
+    Index kept = 0;
+    for (Index first = 0, end; first < count_; first = end) {
+      for (end = first + 1; end < count_ && share_rows(table_, members_[first], members_[end]);)
+        ++end;
+      Member *const run = members_ + first, *gapless = run;
+      const auto is_worth = [&](Index count) {
+        return count > (fewest_values ? 3 : 1) && count * run->rows >= fewest_values;
+      };
+      if (is_worth(end - first)) {
+        gapless = std::stable_partition(run, members_ + end,
+                                        [&](const Member& own) { return has_gaps(table_, own); });
+        if (is_worth(members_ + end - gapless)) {
+          acceptable_ =
+              acceptable_ && fit_together(table_, gapless, members_ + end - gapless, fits_);
+          for (const Member* own = run; own != gapless; ++own) members_[kept++] = *own;
+          continue;
+        }
+        std::inplace_merge(run, gapless, members_ + end,
+                           [](const Member& a, const Member& b) { return a.slot < b.slot; });
+      }
+      for (Index i = first; i < end; ++i) members_[kept++] = members_[i];
+    }
+    count_ = kept;
+  }
+
+  const Table& table_;
+  const ManyFits& fits_;
+  Member* const members_;
+  Index count_;
+  bool acceptable_ = true;
+};
+
+// Leaves out those that `is_wanted` does not.
+template <class Wanted>
+bool fit_slots(const Members& all, Range slots, bool in_lanes, const ManyFits& fits,
+               const Wanted& is_wanted) {
+  Buffer<Member> members(slots.end - slots.begin);
+  Index count = 0;
+  for (Index slot = slots.begin; slot < slots.end; ++slot) {
+    if (is_wanted(slot)) members[count++] = all[slot];
+  }
+  return Strip(all.table, members.data(), count, fits).fit(in_lanes);
+}
+
+// Tries the first of some slots in float64, if they share X, and returns the end of those.
+Index fit_shared(const Members& stack, Range slots, const ManyFits& fits) {
+  const Table& table = stack.table;
+  const Index count = (slots.end - slots.begin) / kMostLanes * kMostLanes;
+  const std::optional<Index> y_step = stack.shared_step();
+  if (!y_step || count == 0 || table.weights || table.drop_missing || table.rows < fits.min_rows ||
+      table.columns[table.features].low) {
+    return slots.begin;
+  }
+  Buffer<double> scratch(kernels().shared_scratch(table, count));
+  kernels().fit_shared_members(table, stack[slots.begin], *y_step, count, fits, scratch.data());
+  return slots.begin + count;
+}
+
+bool fit_sorted(const Members& all, Index targets, bool only_pending, const ManyFits& fits) {
+  const Table& table = all.table;
+  const auto in_lanes = [&](Index slot) {
+    return table.features <= kMostLaneFeatures &&
+           (targets >= kMostLanes || all[slot].rows <= kMostLaneRows);
+  };
+  std::atomic<bool> acceptable{true};
+  const auto fit_strip = [&](Range slots) {
+    const auto is_wanted = [&](Index slot) {
+      return !only_pending || fits.step[slot] == Step::pending;
+    };
+    if (acceptable && !fit_slots(all, slots, in_lanes(slots.begin), fits, is_wanted))
+      acceptable = false;
+  };
+  const auto work_at = [&](Index slot) {
+    return work_of(table, all[slot].rows) + (targets - 1) * all[slot].rows * table.features;
+  };
+  std::vector<Range> strips;
+  for (Index slot = 0; slot < all.count;) {
+    const Index first = std::exchange(slot, slot + targets);
+    Index work = work_at(first);
+    if (work > kHugeMemberWork && !table.drop_missing) {
+      fit_strip({first, slot});
+      continue;
+    }
+    for (; slot < all.count && slot - first < 128 && in_lanes(slot) == in_lanes(first);
+         slot += targets) {
+      work += work_at(slot);
+      if (work > kTaskWork && !in_lanes(slot)) break;
+    }
+    strips.push_back({first, slot});
+  }
+  parallel_for(static_cast<Index>(strips.size()),
+               [&](Index task) { fit_strip(strips[static_cast<std::size_t>(task)]); });
+  return acceptable;
 }
 
 }  // namespace
 
-bool fit_batch(const Table& table, const std::vector<Axis>& axes, const ManyFits& fits) {
-  Index count = 1;
-  for (const Axis& axis : axes) count *= axis.length;
+Members::Members(const Table& whole, const std::vector<Axis>& axes) : table(whole), count(1) {
+  for (const Axis& axis : axes) {
+    count *= axis.length;
+    if (axis.length == 1) continue;
+    const Axis* const outer = axes_.empty() ? nullptr : &axes_.back();
+    if (outer && outer->x_stride == axis.length * axis.x_stride &&
+        outer->y_stride == axis.length * axis.y_stride &&
+        outer->weight_stride == axis.length * axis.weight_stride) {
+      axes_.back() = {outer->length * axis.length, axis.x_stride, axis.y_stride,
+                      axis.weight_stride};
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+}
+
+Members::Members(const Table& whole, const Index* bounds, Index groups)
+    : table(whole), count(groups * whole.targets), bounds_(bounds), targets_(whole.targets) {
+  table.targets = 1;
+}
+
+Member Members::operator[](Index slot) const {
+  if (bounds_) {
+    const Index group = targets_ > 1 ? slot / targets_ : slot;
+    const Column* const y = table.columns + table.features;
+    const Index offset = y[slot - group * targets_].data - y->data;
+    return {0, offset, 0, bounds_[group], bounds_[group + 1] - bounds_[group], slot};
+  }
+  Member member{0, 0, 0, 0, table.rows, slot};
+  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
+    const Index index = slot < axis->length ? slot : slot % axis->length;
+    slot = slot < axis->length ? 0 : slot / axis->length;
+    member.x_offset += index * axis->x_stride;
+    member.y_offset += index * axis->y_stride;
+    member.weight_offset += index * axis->weight_stride;
+  }
+  return member;
+}
+
+std::optional<Index> Members::shared_step() const {
+  if (axes_.size() != 1 || axes_[0].x_stride != 0) return {};
+  return axes_[0].y_stride;
+}
+
+bool Members::are_interleaved() const {
+  return !axes_.empty() && count >= kMostLanes && table.targets > 0 &&
+         std::abs(axes_.back().y_stride) < std::abs(table.columns[table.features].stride);
+}
+
+bool fit_batch(const Members& stack, const ManyFits& fits) {
+  const Table& table = stack.table;
+  const Index count = stack.count;
   if (count == 0) return true;
-  // As in a (time, lat, lon) cube: members are neighbours in memory, and their rows are far apart.
-  const bool interleaved =
-      !axes.empty() && count >= kMostLanes &&
-      std::abs(axes.back().y_stride) < std::abs(table.columns[table.features].stride);
+  const bool interleaved = stack.are_interleaved();
   const bool in_lanes =
       table.features <= kMostLaneFeatures && (interleaved || table.rows <= kMostLaneRows);
   const Index work = work_of(table, table.rows);
+  const bool is_shared = stack.shared_step() && !table.weights && !table.drop_missing;
   Index strip = std::clamp<Index>(kTaskWork / work, 1, 128);
-  if (in_lanes) strip = interleaved ? smaller(512, divide_up(count, 4)) : strip;
+  if (interleaved || (count > 1 && share_rows(table, stack[0], stack[1]))) {
+    strip = smaller(interleaved && is_shared ? 2048 : 512, divide_up(count, in_lanes ? 4 : 2));
+  }
   if (in_lanes) strip = round_up(strip, kMostLanes);
 
   std::atomic<bool> acceptable{true};
-  const auto fit_slots = [&](Index task) {
+  const auto fit_strip = [&](Index task) {
     const Range slots{task * strip, smaller((task + 1) * strip, count)};
-    Buffer<Member> members(slots.end - slots.begin);
-    for (Index slot = slots.begin; slot < slots.end; ++slot) {
-      Member member{0, 0, 0, 0, table.rows};
-      Index rest = slot;
-      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-        const Index index = rest < axis->length ? rest : rest % axis->length;
-        rest = rest < axis->length ? 0 : rest / axis->length;
-        member.x_offset += index * axis->x_stride;
-        member.y_offset += index * axis->y_stride;
-        member.weight_offset += index * axis->weight_stride;
-      }
-      members[slot - slots.begin] = member;
-    }
-    if (acceptable && !fit_strip(table, members.data(), slots, in_lanes, fits)) acceptable = false;
+    const Index tried = in_lanes ? fit_shared(stack, slots, fits) : slots.begin;
+    const auto is_wanted = [&](Index slot) {
+      return slot >= tried || fits.step[slot] == Step::pending;
+    };
+    const bool is_done =
+        tried == slots.end && !std::memchr(fits.step + slots.begin, int(Step::pending),
+                                           static_cast<std::size_t>(tried - slots.begin));
+    if (acceptable && !is_done && !fit_slots(stack, slots, in_lanes, fits, is_wanted))
+      acceptable = false;
   };
   if (count * work < kTaskWork || (!in_lanes && work > kHugeMemberWork)) {
-    for (Index task = 0; task < divide_up(count, strip); ++task) fit_slots(task);
+    for (Index task = 0; task < divide_up(count, strip); ++task) fit_strip(task);
   } else {
-    parallel_for(divide_up(count, strip), fit_slots);
+    parallel_for(divide_up(count, strip), fit_strip);
   }
   return acceptable;
 }
 
-bool fit_groups(const Table& table, const Index* bounds, Index groups, const ManyFits& fits) {
-  const auto rows_of = [&](Index g) { return bounds[g + 1] - bounds[g]; };
-  const auto in_lanes = [&](Index g) {
-    return table.features <= kMostLaneFeatures && rows_of(g) <= kMostLaneRows;
-  };
-  std::atomic<bool> acceptable{true};
-  const auto fit_slots = [&](Range slots) {
-    Buffer<Member> members(slots.end - slots.begin);
-    for (Index g = slots.begin; g < slots.end; ++g) {
-      members[g - slots.begin] = {0, 0, 0, bounds[g], rows_of(g)};
-    }
-    if (acceptable && !fit_strip(table, members.data(), slots, in_lanes(slots.begin), fits)) {
-      acceptable = false;
-    }
-  };
-  std::vector<Range> strips;
-  for (Index g = 0; g < groups;) {
-    const Index first = g++;
-    Index work = work_of(table, rows_of(first));
-    if (work > kHugeMemberWork) {
-      fit_slots({first, g});
-      continue;
-    }
-    for (; g < groups && g - first < 128 && in_lanes(g) == in_lanes(first); ++g) {
-      work += work_of(table, rows_of(g));
-      if (work > kTaskWork && !in_lanes(g)) break;
-    }
-    strips.push_back({first, g});
+bool fit_groups(const Table& table, const Index* codes, const Index* ranks, Index groups,
+                const ManyFits& fits) {
+  Buffer<Index> bounds(groups + 1);
+  const bool are_sorted = find_runs(codes, table.rows, ranks, groups, bounds.data());
+  const bool scatters = !are_sorted && is_worth_scattering(table, groups);
+  Buffer<bool> wanted(scatters ? groups : 0);
+  if (scatters) {
+    if (!fit_scattered(table, codes, ranks, groups, fits)) return false;
+    if (std::count(fits.step, fits.step + groups, Step::pending) == 0) return true;
+    for (Index code = 0; code < groups; ++code)
+      wanted[code] = fits.step[ranks[code]] == Step::pending;
   }
-  parallel_for(static_cast<Index>(strips.size()),
-               [&](Index task) { fit_slots(strips[static_cast<std::size_t>(task)]); });
-  return acceptable;
-}
-
-void store_member(const Solution& solution, const ManyFits& fits, Index slot) {
-  const Index p = solution.features;
-  fits.rows[slot] = solution.rows;
-  if (solution.rows < larger(fits.min_rows, 1) || solution.rank < p) {
-    return mark_undetermined(fits, p, slot);
+  Buffer<Index> order(table.rows);
+  if (are_sorted) {
+    parallel_ranges(table.rows, 65536, [&](Range some) {
+      std::iota(&order[some.begin], order.data() + some.end, some.begin);
+    });
+  } else {
+    order_rows(codes, table.rows, ranks, groups, order.data(), bounds.data(),
+               scatters ? wanted.data() : nullptr);
   }
-  fits.step[slot] = solution.step;
-  fits.intercept[slot] = *solution.intercept;
-  std::copy_n(solution.coefs, p, fits.coef + slot * p);
-  if (!fits.errors) return;
-  standard_errors(solution.error_terms(), fits.errors + slot * (p + 1));
-  fits.residual_rms[slot] = *solution.residual_rms;
-  fits.target_spread[slot] = solution.spread[p];
-  fits.root_weight[slot] = solution.root_weight;
-  if (!fits.centre) return;
-  std::copy_n(solution.centre_high, p, fits.centre + slot * p);
-  std::copy_n(solution.centre_low, p, fits.centre_low + slot * p);
-  fits.centre_value[slot] = solution.centre_high[p];
-  if (!fits.factor) return;
-  std::copy_n(solution.factor, p * p, fits.factor + slot * p * p);
-  std::copy_n(solution.order, p, fits.order + slot * p);
-  fits.own_constant[slot] = solution.own_constant;
+  Table sorted = table;
+  sorted.order = order.data();
+  return fit_sorted({sorted, bounds.data(), groups}, table.targets, scatters, fits);
 }
 
 }  // namespace linreg
