@@ -44,6 +44,8 @@ struct Export {
     if (schema.release) schema.release(&schema);
   }
 
+  py::object capsule;  // which owns the stream
+  Stream* stream = nullptr;
   Schema schema{};
   std::vector<Chunk> chunks;
   std::vector<std::unique_ptr<char[]>> copies;
@@ -114,23 +116,54 @@ bool is_polars_or_arrow(py::handle type) {
   return name && (std::strncmp(name, "polars.", 7) == 0 || std::strcmp(name, "pyarrow.lib") == 0);
 }
 
-}  // namespace
-
-bool read_arrow(Argument& argument, std::vector<Column>& columns) {
-  static PyObject *const exporter = PyUnicode_InternFromString("__arrow_c_stream__"),
-                         *const column_list = PyUnicode_InternFromString("columns");
-  const py::handle type = py::type::handle_of(argument.given);
-  const PySequenceMethods* const sequence = Py_TYPE(argument.given.ptr())->tp_as_sequence;
+// Null unless the object exports a stream, whose schema it then has read.
+std::shared_ptr<Export> open_stream(py::handle given) {
+  static PyObject* const exporter = PyUnicode_InternFromString("__arrow_c_stream__");
+  const py::handle type = py::type::handle_of(given);
+  const PySequenceMethods* const sequence = Py_TYPE(given.ptr())->tp_as_sequence;
   if (!sequence || !sequence->sq_length || !is_polars_or_arrow(type) ||
       !PyObject_HasAttr(type.ptr(), exporter)) {
-    return false;
+    return nullptr;
   }
-  const py::object capsule = steal(PyObject_CallMethodNoArgs(argument.given.ptr(), exporter));
-  auto* const stream =
-      static_cast<Stream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
-  if (!stream) throw py::error_already_set();
   const auto data = std::make_shared<Export>();
-  if (stream->get_schema(stream, &data->schema) != 0) return false;
+  data->capsule = steal(PyObject_CallMethodNoArgs(given.ptr(), exporter));
+  data->stream =
+      static_cast<Stream*>(PyCapsule_GetPointer(data->capsule.ptr(), "arrow_array_stream"));
+  if (!data->stream) throw py::error_already_set();
+  return data->stream->get_schema(data->stream, &data->schema) == 0 ? data : nullptr;
+}
+
+// The number of rows, or 0 on a failure.
+Index read_chunks(Export& data) {
+  for (Index rows = 0;; rows += data.chunks.back().length) {
+    Chunk chunk{};
+    if (data.stream->get_next(data.stream, &chunk) != 0) return 0;
+    if (!chunk.release) return rows;
+    data.chunks.push_back(chunk);
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<void> read_arrow_text(py::handle series, std::vector<TextChunk>& chunks) {
+  const std::shared_ptr<Export> data = open_stream(series);
+  const std::string_view format = data ? data->schema.format : "";
+  if ((format != "u" && format != "U" && format != "vu") || !read_chunks(*data)) return nullptr;
+  using Layout = TextChunk::Layout;
+  const Layout layout = format == "u"   ? Layout::offsets32
+                        : format == "U" ? Layout::offsets64
+                                        : Layout::views;
+  for (const Chunk& chunk : data->chunks) {
+    chunks.push_back({layout, chunk.length, chunk.offset, chunk.buffers, has_nulls(chunk)});
+  }
+  return data;
+}
+
+bool read_arrow(Argument& argument, std::vector<Column>& columns) {
+  static PyObject* const column_list = PyUnicode_InternFromString("columns");
+  const py::handle type = py::type::handle_of(argument.given);
+  const std::shared_ptr<Export> data = open_stream(argument.given);
+  if (!data) return false;
 
   const Schema& schema = data->schema;
   const bool is_frame = std::strcmp(schema.format, "+s") == 0;
@@ -146,12 +179,7 @@ bool read_arrow(Argument& argument, std::vector<Column>& columns) {
   if (is_frame && py::len(steal(PyFrozenSet_New(names.ptr()))) < names.size()) return false;
   if (is_frame || (schema.name && *schema.name)) argument.names = names;
 
-  for (Chunk chunk{};; argument.rows += chunk.length) {
-    if (stream->get_next(stream, &chunk) != 0) return false;
-    if (!chunk.release) break;
-    data->chunks.push_back(chunk);
-  }
-  if (argument.rows == 0) return false;
+  if (!(argument.rows = read_chunks(*data))) return false;
   for (Index j = 0; j < argument.width; ++j) {
     columns.push_back(reader_for(*field(j))(*data, is_frame ? j : -1, argument.rows));
   }

@@ -134,7 +134,7 @@ void find_axes(TableView& view) {
     if (is_ndarray(argument.given)) return as_array(argument.given);
     return LINREG_FIELD(py::sequence(LINREG_FIELD(argument.given, "blocks"))[0], "values");
   };
-  const py::array x = values(view.x), y = values(view.y);
+  const py::array x = values(view.x), y = view.table.targets ? values(view.y) : x;
   const py::array weights = view.table.weights ? values(view.weights) : y;
   for (Index a = 0; a + 2 < x.ndim(); ++a) {
     view.axes.push_back({x.shape(a), x.strides(a), y.strides(a), weights.strides(a)});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bindings/objects.hpp"
+#include "solvers/labels.hpp"
 #include "solvers/members.hpp"
 
 namespace linreg {
@@ -27,5 +28,9 @@ inline const Table& table_of(py::handle view) { return Box<TableView>::of(view).
 
 // Appends the columns of a Polars or Arrow frame or series. False unless all are numbers.
 bool read_arrow(Argument& argument, std::vector<Column>& columns);
+
+// The chunks of a Polars or Arrow series of text, and what holds their memory. Null for other
+// types.
+std::shared_ptr<void> read_arrow_text(py::handle series, std::vector<TextChunk>& chunks);
 
 }  // namespace linreg
