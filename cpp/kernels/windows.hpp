@@ -1,198 +1,249 @@
-// Rolling windows in float64. No row is ever subtracted, so none outlives its window.
+// Rolling windows. No row is ever subtracted, so none outlives its window.
 //
-// A pivot row splits every window that holds it into a suffix, up to the pivot, and a prefix after
-// it. The suffix sums are stored for each start, the prefix grows with the window's end, and when
-// the pivot leaves, the newest row takes over. So each row is added twice, whatever the window's
-// length. The pivot is also the anchor: it lies in all the windows that use it.
+// A pivot row splits every window that holds it into a suffix, before the pivot, and a prefix from
+// it on. The suffix sums are stored for each start, the prefix grows with the window's end, and
+// when the pivot leaves, the newest row takes over. So each row is added twice, whatever the
+// window's length. The pivot is also the anchor: it lies in all the windows that use it.
+//
+// A window that float64 cannot settle becomes a pivot in double-double, which lasts for a while,
+// and for longer each time that float64 fails again at once. Only earlier rows decide that, so no
+// fit sees a later one.
 #pragma once
 
 #include "kernels/lanes.hpp"
-#include "runtime/interrupt.hpp"
+#include "kernels/window_sums.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
 
-// One set of sums: the c rows of their matrix in whole vectors, each from its diagonal's vector on,
-// then a vector of two tallies: the number of rows and the activity.
-LINREG_INLINE constexpr Index sum_vectors(Index c) {
-  Index vectors = 1;
-  for (Index i = 0; i < c; ++i) vectors += divide_up(c, kLanes) - i / kLanes;
-  return vectors;
+inline TermLayout window_layout(const Table& table, const Windows& windows, const ManyFits& fits) {
+  return {table.features, table.targets, windows.halflife > 0 && fits.errors};
 }
 
-inline Index window_scratch(Index features, Index room) {
-  const Index c = features + 2;
-  return kLanes * (solver_vectors(c) + LaneSums::size(c) + 2 * c + (room + 2) * sum_vectors(c));
+LINREG_INLINE constexpr Index batch_of(TermLayout layout) {
+  return larger(1, smaller(kMostBatch, 128 / layout.terms()));
 }
 
-template <Index kFeatures>
-class WindowSums {
+inline Index window_scratch(const Table& table, const Windows& windows, const Stretch& stretch,
+                            const ManyFits& fits) {
+  const TermLayout layout = window_layout(table, windows, fits);
+  return kLanes *
+         (RowCache::vectors(table, WindowRows::capacity_for(table, stretch)) +
+          2 * layout.scratch() + solver_vectors(table.features) + width(table) +
+          2 * batch_of(layout) * layout.vectors() * kLanes + suffix_vectors(layout, stretch.room));
+}
+
+template <bool kLine>
+class WindowSweep {
  public:
-  WindowSums(const Table& table, const ManyFits& fits, Vec* scratch)
+  WindowSweep(const Table& table, const Windows& windows, const Stretch& stretch,
+              const ManyFits& fits, Scratch scratch)
       : table_(table),
+        stretch_(stretch),
         fits_(fits),
-        low_parts_(has_low_parts(table)),
-        size_(sum_vectors(columns())),
-        solver_scratch_(scratch),
-        staged_(scratch + solver_vectors(columns())),
-        anchors_(staged_ + LaneSums::size(columns())),
-        row_(anchors_ + columns()),
-        running_(row_ + columns()),
-        carries_(running_ + size_),
-        suffixes_(carries_ + size_) {
-    for (Vec* v = staged_; v < suffixes_; ++v) *v = Vec{};
-  }
+        layout_(window_layout(table, windows, fits)),
+        batch_(batch_of(layout_) * kLanes),
+        is_bare_line_(kLine && fits.has_intercept && fits.alpha == 0 && !fits.errors &&
+                      !fits.residuals),
+        rows_(table, windows, stretch, scratch),
+        plain_(layout_, rows_.is_weighted, {scratch.take(layout_.scratch())}),
+        precise_(layout_, rows_.is_weighted, {scratch.take(layout_.scratch())}),
+        solver_memory_(scratch.take(solver_vectors(table.features))),
+        anchors_(scratch.take(width(table))),
+        sums_(scratch.take(2 * batch_ * layout_.vectors())),
+        rest_(scratch) {}
 
-  // Makes `pivot` the anchor and stores the sums of rows start .. pivot for each start from
-  // `first` on, of which only the earliest `room` are kept. False on a value to refuse.
-  bool restart(Index first, Index pivot, Index room) {
-    for (Index j = 1; j < columns(); ++j) {
-      anchors_[j / kLanes][j % kLanes] = value_at(table_.columns[j - 1], source_row(table_, pivot));
-    }
-    clear();
-    first_ = first;
-    for (Index row = pivot; row >= first; --row) {
-      if (row % kRowsPerCheck == 0) checkpoint();
-      if (!add(row)) return false;
-      if (row - first >= room) continue;
-      for (Index v = 0; v < size(); ++v) suffixes_[(row - first) * size() + v] = running_[v];
-    }
-    clear();
-    return true;
-  }
-
-  // Adds a row to the running sums, if it counts. False on a value to refuse.
-  LINREG_INLINE bool add(Index position) {
-    const Index c = columns(), vectors = divide_up(c, kLanes), row = source_row(table_, position);
-    Vec local[kFeatures ? divide_up(kFeatures + 2, kLanes) : 1];
-    Vec* const values = kFeatures ? local : row_;
-    Vec poison{};
-    LINREG_UNROLL
-    for (Index v = 0; v < vectors; ++v) {
-      const auto lanes = [&](double first, auto read_column) {
-        return from_lanes([&](Index i) {
-          const Index j = v * kLanes + i;
-          return j == 0 ? first : j < c ? read_column(table_.columns[j - 1], row) : 0.0;
-        });
-      };
-      values[v] = lanes(1.0, [](const Column& column, Index r) { return value_at(column, r); });
-      poison = poison + (values[v] - values[v]);
-      values[v] = values[v] - anchors_[v];
-      if (low_parts_)
-        values[v] =
-            values[v] + lanes(0.0, [](const Column& column, Index r) { return low_at(column, r); });
-    }
-    double weight = table_.weights ? value_at(*table_.weights, row) : 1.0;
-    if (!(sum_lanes(poison) == 0 && weight > 0 && weight < HUGE_VAL)) {
-      return checked_weight(table_, row) == 0;
-    }
-    Index at = 0;
-    LINREG_UNROLL
-    for (Index i = 0; i < c; ++i) {
-      const Vec left = splat(weight * values[i / kLanes][i % kLanes]);
-      LINREG_UNROLL
-      for (Index v = i / kLanes; v < vectors; ++v, ++at) {
-        add_compensated(running_[at], carries_[at], left * values[v]);
+  Outcome run() {
+    Index searched = stretch_.earliest;  // no row after the pivot and before this one counts
+    Index pivot = -1;
+    for (Index row = stretch_.rows.begin; row < stretch_.rows.end && rows_.acceptable;) {
+      const Index start = stretch_.start(row), length = row - start + 1;
+      // With room for this window and the next, no row is read twice.
+      if (4 * length < rows_.cache.capacity) rows_.hold(start, row + length + 1, start);
+      for (Index i = row; i >= larger(start, searched) && i > pivot; --i) {
+        if (!rows_vary_in_weight(table_) || *rows_.read_back(i) > 0) pivot = i;
       }
-    }
-    running_[at] = running_[at] + Vec{1.0, fabs(values[(c - 1) / kLanes][(c - 1) % kLanes])};
-    return true;
-  }
-
-  // Queues the window from `start` to the last row added, and solves once every lane has one.
-  LINREG_INLINE void submit(Index start, Index slot) {
-    const Index c = columns(), vectors = divide_up(c, kLanes), lane = waiting_;
-    const Vec* suffix = suffixes_ + (start - first_) * size();
-    const LaneSums staged(staged_, c);
-    const auto stage = [=](Vec* to, double value) { reinterpret_cast<double*>(to)[lane] = value; };
-    Index at = 0;
-    LINREG_UNROLL
-    for (Index i = 0; i < c; ++i) {
-      LINREG_UNROLL
-      for (Index v = i / kLanes; v < vectors; ++v, ++at) {
-        const Vec sum = suffix[at] + running_[at];
-        LINREG_UNROLL
-        for (Index l = 0; l < kLanes; ++l) {
-          const Index j = v * kLanes + l;
-          if (j >= i && j < c) stage(staged.products + i * c + j, sum[l]);
-        }
+      searched = row + 1;
+      if (pivot < start) {
+        leave_empty(row++);
+        continue;
       }
-      if (i > 0) stage(staged.anchors + i - 1, anchors_[i / kLanes][i % kLanes]);
+      const double* const values = rows_.read_back(pivot);
+      for (Index j = 0; j < width(table_); ++j)
+        anchors_[j] = splat(values[(1 + j) * rows_.cache.stride]);
+      if (row == precise_until_ && is_bare_line_) choose_pilot(row - 1);
+      row = row < precise_until_ ? fit_from<Precise, false>(row, pivot)
+            : rows_.is_weighted  ? fit_from<Vec, kLine>(row, pivot)
+                                 : fit_from<Vec, false>(row, pivot);
     }
-    const Vec tallies = suffix[at] + running_[at];
-    stage(&staged.rows, tallies[0]);
-    stage(&staged.activity, tallies[1]);
-    slots_[waiting_++] = slot;
-    if (waiting_ == kLanes) flush();
+    return !rows_.acceptable ? Outcome::refused
+           : has_pending_    ? Outcome::pending
+                             : Outcome::settled;
   }
-
-  void flush() {
-    solve_lanes<kFeatures>(table_, {staged_, columns()}, slots_, waiting_, fits_, solver_scratch_);
-    waiting_ = 0;
-  }
-
-  static constexpr Index kRowsPerCheck = kFeatures ? 65536 : 64;
 
  private:
-  LINREG_INLINE Index columns() const { return (kFeatures ? kFeatures : table_.features) + 2; }
-  LINREG_INLINE Index size() const {
-    constexpr Index kSize = sum_vectors(kFeatures + 2);
-    return kFeatures ? kSize : size_;
+  LINREG_INLINE Slots slots_from(Index row, Index used) const {
+    const Index step = stretch_.all_targets, first = stretch_.first_target;
+    return table_.order ? Slots{table_.order + row, first, step, used}
+                        : Slots{nullptr, first + row * step, step, used};
   }
 
-  void clear() {
-    for (Index v = 0; v < size(); ++v) running_[v] = carries_[v] = Vec{};
+  void leave_empty(Index row) {
+    for (Index t = 0; t < table_.targets; ++t) {
+      const Index slot = slot_of(table_, stretch_, row) + t;
+      if (!rows_.decays) fits_.rows[slot] = 0;
+      mark_undetermined(fits_, table_.features, slot);
+      if (fits_.forecasts && row + 1 < table_.rows)
+        fits_.forecasts[slot_of(table_, stretch_, row + 1) + t] = NAN;
+    }
+  }
+
+  // A line's recent slope leaves little of y, which spares an intercept far from the data.
+  void choose_pilot(Index row) {
+    const double slope = fits_.coef[slot_of(table_, stretch_, row)];
+    pilot_ = fabs(slope) < 1e40 && fabs(slope) > 1e-40 ? slope : 0;
+  }
+
+  void turn_precise(Index row) {
+    // A return to float64 costs a window's rows, so it waits until that is small beside the gain.
+    const Index least = larger(32, (row - stretch_.start(row)) / 2);
+    patience_ = row - precise_until_ < least ? smaller(2 * patience_, 32) : 1;
+    precise_until_ = row + patience_ * least;
+  }
+
+  template <class Number, bool kWeightedLine>
+  LINREG_INLINE auto sum_suffixes(const Pivot& pivot) {
+    if constexpr (kIsPrecise<Number>) {
+      return TurnedSums<Precise, kLine>(rows_, pivot, precise_, rest_);
+    } else if constexpr (kLine) {
+      return ScannedSums<kWeightedLine>(rows_, pivot, splat(pilot_), rest_);
+    } else {
+      return TurnedSums<Vec, false>(rows_, pivot, plain_, rest_);
+    }
+  }
+
+  // Fits windows from `begin` on while the pivot and the precision serve, and returns the next.
+  template <class Number, bool kWeightedLine>
+  LINREG_FLATTEN Index fit_from(Index begin, Index pivot_row) {
+    const Pivot pivot{stretch_.start(begin), begin, anchors_};
+    const Index last_start = smaller(pivot_row, pivot.first + stretch_.room - 1);
+    const Index last_end =
+        kIsPrecise<Number> ? smaller(precise_until_, stretch_.rows.end) : stretch_.rows.end;
+    const auto is_served = [&](Index row) {
+      const Windows& windows = rows_.windows;
+      return stretch_.start(row) <= last_start &&
+             (!rows_.decays || elapsed(table_, windows, begin, row) <= kEpoch * windows.halflife);
+    };
+    auto sums = sum_suffixes<Number, kWeightedLine>(pivot);
+    for (Index row = begin; rows_.acceptable; row += batch_) {
+      Index end = smaller(row + batch_, last_end);
+      while (end - kLanes > row && !is_served(end - kLanes)) end -= kLanes;
+      while (end > row && !is_served(end - 1)) --end;
+      if (end == row) return row;
+      rows_.prepare(pivot, row, end);
+      sums.write(row, end, reinterpret_cast<Number*>(sums_));
+      const Index solved = kLine && !kIsPrecise<Number> && is_bare_line_
+                               ? solve_bare_lines(row, end)
+                               : solve<Number>(row, end);
+      if (solved < end) turn_precise(solved);
+      if (solved < row + batch_) return solved;
+    }
+    return stretch_.rows.end;
+  }
+
+  // Solves a batch by solve_vector(row, lanes), and returns the first window that needs more
+  // precision, or else their end.
+  template <class Number, class Solve>
+  LINREG_INLINE Index solve_batch(Index begin, Index end, const Vec* anchors,
+                                  const Solve& solve_vector) {
+    const Index tally = kLine ? kLineLayout.tally() : layout_.tally();
+    const Index terms = kLanes * (kLine ? kLineLayout.vectors() : layout_.vectors());
+    const Number* sums = reinterpret_cast<Number*>(sums_);
+    for (Index row = begin, b = 0; row < end; row += kLanes, ++b, sums += terms) {
+      prefetch_after(row);
+      const Slots slots = slots_from(row, smaller(kLanes, end - row));
+      // Under decay the caller has counted the rows, with those that the sums have forgotten.
+      const Vec count = rows_.decays ? slots.get_whole(fits_.rows) : leading(sums[tally]);
+      Lanes<Number> lanes({sums, anchors, count, rows_.cache.zeros_are_exact, rows_.decay[b]},
+                          slots);
+      if (kIsPrecise<Number> && rows_.decays) {
+        // Their errors decay too.
+        const Vec evenly = splat(4 * rows_.windows.halflife);
+        const Vec summed = leading(sums[tally]);
+        const bool is_timed = rows_.windows.ticks || rows_.windows.times;
+        lanes.sums.roundings = is_timed ? summed : select(evenly < summed, evenly, summed);
+      }
+      const unsigned pending = solve_vector(row, lanes);
+      if (kIsPrecise<Number>) has_pending_ |= pending != 0;
+      for (Index i = 0; !kIsPrecise<Number> && pending; ++i) {
+        if (pending >> i & 1) return row + i;
+      }
+    }
+    return end;
+  }
+
+  template <class Number>
+  LINREG_INLINE Index solve(Index begin, Index end) {
+    const auto solver = lane_solver<Number>(table_.features);
+    return solve_batch<Number>(begin, end, anchors_, [&](Index row, Lanes<Number>& lanes) {
+      const EndRows ends{rows_.cache.values_at(row), rows_.cache.lows_at(row), rows_.cache.stride,
+                         slots_from(row + 1, smaller(lanes.slots.used, table_.rows - row - 1))};
+      if (fits_.residuals) lanes.ends = &ends;
+      if (layout_.has_squared_decay) {
+        lanes.squared_decay = const_cast<Number*>(lanes.sums.products) + layout_.tally() + 1;
+      }
+      return solver(table_, lanes, fits_, solver_memory_);
+    });
+  }
+
+  // The solver is inlined here, so that all that is not asked for drops out of it.
+  LINREG_FLATTEN Index solve_bare_lines(Index begin, Index end) {
+    const Column feature = *table_.columns;
+    const Table line{&feature, 0, 1, 1, nullptr, nullptr, false};
+    const ManyFits bare{true,       0,          fits_.min_rows, fits_.step,
+                        fits_.rows, fits_.coef, fits_.intercept};
+    const Vec pilot = splat(pilot_);
+    const Vec anchors[] = {anchors_[0],
+                           rounded(plus(two_product(-pilot, anchors_[0]), anchors_[1]))};
+    return solve_batch<Vec>(begin, end, anchors, [&](Index, const Lanes<Vec>& lanes) {
+      return solve_lanes<Vec, 1>(line, lanes, bare, solver_memory_, &pilot);
+    });
+  }
+
+  // Also the results' memory, because a store that misses the cache holds up all those behind it.
+  LINREG_INLINE void prefetch_after(Index row) const {
+    rows_.cache.prefetch_after(row, kLine ? 2 : width(table_));
+    if (table_.order || stretch_.all_targets > 1) return;
+    const Index p = kLine ? 1 : table_.features, later = row + 16 * kLanes;
+    for (Index j = 0; j < p * kLanes; j += 8) prefetch(fits_.coef + later * p + j);
+    prefetch(fits_.intercept + later);
+    prefetch(fits_.rows + later);
   }
 
   const Table table_;
+  const Stretch stretch_;
   const ManyFits& fits_;
-  const bool low_parts_;
-  const Index size_;
-  Vec *const solver_scratch_, *const staged_, *const anchors_, *const row_;
-  Vec *const running_, *const carries_, *const suffixes_;
-  Index first_ = 0, waiting_ = 0;
-  Index slots_[kLanes] = {};
+  const TermLayout layout_;
+  const Index batch_;        // in rows
+  const bool is_bare_line_;  // whether only its slope and intercept are asked for
+  WindowRows rows_;
+  const RowTerms<Vec, false> plain_;
+  const RowTerms<Precise, kLine> precise_;
+  Vec *const solver_memory_, *const anchors_;
+  Vec* const sums_;  // of either precision
+  const Scratch rest_;
+  bool has_pending_ = false;
+  Index precise_until_ = -1, patience_ = 1;
+  double pilot_ = 0;
 };
 
-template <Index kFeatures>
-bool fit_windows_sized(const Table& table, const Windows& windows, Index first_start, Range rows,
-                       const ManyFits& fits, Vec* scratch, Index room) {
-  WindowSums<kFeatures> sums(table, fits, scratch);
-  Index start = first_start, pivot = -1;
-  Index searched = first_start;  // no row after the pivot and before this one counts
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    if (row % sums.kRowsPerCheck == 0) checkpoint();
-    start = window_start(table, windows, start, row);
-    if (start <= pivot) {
-      if (!sums.add(row)) return false;
-    } else {
-      const Index earliest = larger(start, searched);
-      for (pivot = row; pivot >= earliest; --pivot) {
-        const double weight = checked_weight(table, source_row(table, pivot));
-        if (weight != weight) return false;
-        if (weight > 0) break;
-      }
-      searched = row + 1;
-      if (pivot < earliest) {
-        pivot = -1;
-        fits.rows[source_row(table, row)] = 0;
-        mark_undetermined(fits, table.features, source_row(table, row));
-        continue;
-      }
-      if (!sums.restart(start, pivot, room)) return false;
-    }
-    sums.submit(start, source_row(table, row));
+inline Outcome fit_windows(const Table& table, const Windows& windows, const Stretch& stretch,
+                           const ManyFits& fits, double* scratch) {
+  const Scratch memory{reinterpret_cast<Vec*>(scratch)};
+  if (width(table) == 2 && !window_layout(table, windows, fits).has_squared_decay) {
+    return WindowSweep<true>(table, windows, stretch, fits, memory).run();
   }
-  sums.flush();
-  return true;
-}
-
-inline bool fit_windows(const Table& table, const Windows& windows, Index first_start, Range rows,
-                        const ManyFits& fits, double* scratch, Index room) {
-  return with_features(table.features, [&](auto features) {
-    return fit_windows_sized<decltype(features)::value>(table, windows, first_start, rows, fits,
-                                                        reinterpret_cast<Vec*>(scratch), room);
-  });
+  return WindowSweep<false>(table, windows, stretch, fits, memory).run();
 }
 
 }  // namespace LINREG_ISA
