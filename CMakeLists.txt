@@ -33,6 +33,7 @@ add_library(linreg_core STATIC
   cpp/linalg/pivoted.cpp
   cpp/linalg/residuals.cpp
   cpp/linalg/summary.cpp
+  cpp/solvers/after_fits.cpp
   cpp/solvers/dependence.cpp
   cpp/solvers/descent.cpp
   cpp/solvers/factored.cpp
@@ -40,11 +41,14 @@ add_library(linreg_core STATIC
   cpp/solvers/labels.cpp
   cpp/solvers/least_squares.cpp
   cpp/solvers/line.cpp
+  cpp/solvers/member.cpp
   cpp/solvers/members.cpp
   cpp/solvers/normal_equations.cpp
   cpp/solvers/precise.cpp
+  cpp/solvers/precise_windows.cpp
   cpp/solvers/refinement.cpp
   cpp/solvers/rolling.cpp
+  cpp/solvers/scatter.cpp
   cpp/solvers/solution.cpp
   cpp/solvers/wide.cpp)
 target_link_libraries(linreg_core PUBLIC Threads::Threads)

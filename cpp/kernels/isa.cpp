@@ -1,15 +1,20 @@
 // Compiled once per instruction set, with LINREG_ISA set to its name.
 #include "kernels/descent.hpp"
+#include "kernels/fitted_values.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/gram_strips.hpp"
 #include "kernels/members.hpp"
 #include "kernels/path_squares.hpp"
 #include "kernels/precise_gram.hpp"
+#include "kernels/precise_members.hpp"
 #include "kernels/project.hpp"
 #include "kernels/residual_strips.hpp"
 #include "kernels/residuals.hpp"
+#include "kernels/robust.hpp"
 #include "kernels/row_products.hpp"
 #include "kernels/row_updates.hpp"
+#include "kernels/scatter.hpp"
+#include "kernels/shared_members.hpp"
 #include "kernels/windows.hpp"
 
 #define LINREG_DEFINE_KERNELS(isa)                             \
@@ -31,9 +36,19 @@
                                         subtract_precise_rows, \
                                         descend,               \
                                         fit_members,           \
-                                        fit_windows,           \
+                                        fit_members_precisely, \
                                         member_scratch,        \
-                                        window_scratch}
+                                        fit_shared_members,    \
+                                        shared_scratch,        \
+                                        fit_windows,           \
+                                        window_scratch,        \
+                                        scatter_rows,          \
+                                        solve_scattered,       \
+                                        scatter_scratch,       \
+                                        evaluate_rows,         \
+                                        evaluation_scratch,    \
+                                        robust_errors,         \
+                                        robust_scratch}
 #define LINREG_EXPAND(macro, argument) macro(argument)
 
 namespace linreg {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "kernels/table.hpp"
+#include "kernels/many.hpp"
 #include "kernels/twofold.hpp"
 
 namespace linreg {
@@ -16,10 +16,6 @@ struct Panel {
   double* data;
   Index rows;    // capacity, a multiple of kMostLanes
   Index stride;  // between columns
-};
-
-struct Range {
-  Index begin, end;
 };
 
 // Part of a matrix that is stored row by row.
@@ -79,46 +75,6 @@ struct DescentState {
   double *params, *velocity, *gradient;
   double* history;  // null, or room for one row of params per step
   double norm;      // the last value of the stopping test
-};
-
-// One of many fits: where its data starts relative to the table's columns, and which rows it has.
-struct Member {
-  Index x_offset, y_offset, weight_offset;  // in bytes
-  Index first, rows;
-};
-
-// The precision step that gave a solution. A kernel leaves `pending` where float64 is not enough.
-enum class Step : unsigned char {
-  none,
-  float64,
-  refined,
-  double_double,
-  row_products,
-  pending = 255
-};
-
-// The settings of many fits, and arrays with an entry or a row for each, as in a Solution.
-struct ManyFits {
-  bool has_intercept;
-  double alpha;
-  Index min_rows;
-  Step* step;
-  int64_t* rows;
-  double *coef, *intercept;
-  double *errors, *residual_rms, *target_spread, *root_weight;  // all or none are null
-  double *centre, *centre_low, *centre_value;                   // likewise
-  double* factor = nullptr;                                     // likewise
-  int64_t* order = nullptr;
-  bool* own_constant = nullptr;
-};
-
-// Row i's window is the rows j <= i of its group with i - j < rows that are close enough in time.
-struct Windows {
-  Index rows;
-  const int64_t* ticks;  // times, as either integers or floats, or neither
-  const double* times;
-  uint64_t tick_span;        // the shortest gap that a window does not hold
-  const double* time_spans;  // with float times: the longest that each row's window holds
 };
 
 // linreg_fast._core.types.Path documents these. There are `count` penalties, and `rank` fits to
@@ -211,15 +167,33 @@ struct Kernels {
   // Takes up to `steps` steps and returns how many it took.
   Index (*descend)(const Descent&, DescentState&, Index steps);
 
-  // Fit one member or window per lane, and leave Step::pending where float64 is not enough.
-  // member_scratch and window_scratch give the sizes. fit_windows keeps sums for `room` starts, and
-  // is false on a value to refuse.
-  void (*fit_members)(const Table&, const Member*, Index count, Index first_slot, const ManyFits&,
-                      double* scratch);
-  bool (*fit_windows)(const Table&, const Windows&, Index first_start, Range, const ManyFits&,
-                      double* scratch, Index room);
+  // The rest fit one member, window or group per lane, and leave Step::pending where they cannot
+  // keep the promise. Those that return a bool are false on a value to refuse.
+  void (*fit_members)(const Table&, const Member*, Index count, const ManyFits&, double* scratch);
+  void (*fit_members_precisely)(const Table&, const Member*, Index count, const ManyFits&,
+                                double* scratch);
   Index (*member_scratch)(Index features, Index count);
-  Index (*window_scratch)(Index features, Index room);
+  void (*fit_shared_members)(const Table&, Member first, Index y_step, Index count, const ManyFits&,
+                             double* scratch);
+  Index (*shared_scratch)(const Table&, Index count);
+
+  Outcome (*fit_windows)(const Table&, const Windows&, const Stretch&, const ManyFits&,
+                         double* scratch);
+  Index (*window_scratch)(const Table&, const Windows&, const Stretch&, const ManyFits&);
+
+  // The first sets `sums` to those of some rows, by group. The second adds up several such parts,
+  // and fits some of the groups.
+  bool (*scatter_rows)(const Table&, const Scatter&, Range, double* sums, double* scratch);
+  void (*solve_scattered)(const Table&, const Scatter&, Range codes, double* const* parts,
+                          Index count, const ManyFits&, double* scratch);
+  Index (*scatter_scratch)(const Table&);
+
+  void (*evaluate_rows)(const Table&, Range, const Evaluation&, double* scratch);
+  Index (*evaluation_scratch)(Index columns);
+
+  // Overwrites a fitted member's errors. False if they need the care of a single fit.
+  bool (*robust_errors)(const Table& member, Robust, const ManyFits&, Index slot, double* scratch);
+  Index (*robust_scratch)(const Table& member, Robust);
 };
 
 // The kernels in use: the widest that the CPU runs, unless use_kernels chose others.
@@ -267,38 +241,6 @@ LINREG_INLINE Index row_panel_stride(Index rows) {
 
 LINREG_INLINE void widen_extent(Twofold& extent, Twofold other) {
   extent = {maximum(extent.hi, other.hi), extent.lo + other.lo};
-}
-
-// The first row of the window that ends at `row`, given a row known not to lie after it.
-inline Index window_start(const Table& table, const Windows& windows, Index earliest, Index row) {
-  Index start = larger(earliest, row - windows.rows + 1);
-  if (windows.ticks) {
-    const auto tick = [&](Index i) {
-      return static_cast<uint64_t>(windows.ticks[source_row(table, i)]);
-    };
-    while (tick(row) - tick(start) >= windows.tick_span) ++start;
-  } else if (windows.times) {
-    const auto time = [&](Index i) { return windows.times[source_row(table, i)]; };
-    const double longest = windows.time_spans[source_row(table, row)];
-    while (time(row) - time(start) > longest && time(start) < time(row)) ++start;
-  }
-  return start;
-}
-
-inline void mark_undetermined(const ManyFits& fits, Index features, Index slot) {
-  const auto blank = [=](double* array, Index count) {
-    for (Index j = 0; array && j < count; ++j) array[slot * count + j] = NAN;
-  };
-  fits.step[slot] = Step::none;
-  blank(fits.coef, features);
-  blank(fits.intercept, 1);
-  blank(fits.errors, features + 1);
-  blank(fits.residual_rms, 1);
-  blank(fits.target_spread, 1);
-  blank(fits.root_weight, 1);
-  blank(fits.centre, features);
-  blank(fits.centre_low, features);
-  blank(fits.centre_value, 1);
 }
 
 }  // namespace LINREG_ISA

@@ -1,114 +1,226 @@
+#include <memory>
+#include <string>
+
+#include "solvers/after_fits.hpp"
 #include "solvers/labels.hpp"
-#include "solvers/members.hpp"
 #include "solvers/rolling.hpp"
 #include "tests/support.hpp"
 
 namespace linreg::tests {
 namespace {
 
-struct Outputs {
-  Outputs(Index count, Index features)
-      : coef(count * features),
-        intercept(count),
-        errors(count * (features + 1)),
-        residual_rms(count),
-        target_spread(count),
-        root_weight(count),
-        centre(count * features),
-        centre_low(count * features),
-        centre_value(count),
-        n_obs(count),
-        step(count),
-        fits{true,
-             0,
-             features + 3,
-             step.data(),
-             n_obs.data(),
-             coef.data(),
-             intercept.data(),
-             errors.data(),
-             residual_rms.data(),
-             target_spread.data(),
-             root_weight.data(),
-             centre.data(),
-             centre_low.data(),
-             centre_value.data()} {}
+enum class Wanted { coefficients, forecasts, everything };
 
-  void check(const Table& table, Range rows, Index slot) const {
-    const bool enough = rows.end - rows.begin >= fits.min_rows;
-    EXPECT(step[slot] != Step::pending && (step[slot] != Step::none) == enough);
-    EXPECT(n_obs[slot] == rows.end - rows.begin);
-    if (enough) EXPECT(solves(table, rows, 0, fits.coef + slot * table.features, 1e-10));
+// Each array is an allocation of exactly its size, so that a sanitizer sees any overrun.
+struct Arrays {
+  template <class T = double>
+  T* make(Index size) {
+    const std::shared_ptr<T[]> array(new T[static_cast<std::size_t>(size)]());
+    arrays.push_back(array);
+    return array.get();
   }
 
-  Vector<double> coef, intercept, errors, residual_rms, target_spread, root_weight, centre,
-      centre_low, centre_value;
-  Vector<int64_t> n_obs;
-  Vector<Step> step;
+  std::vector<std::shared_ptr<void>> arrays;
+};
+
+struct Outputs : Arrays {
+  Outputs(Index count, Index p, Wanted wanted)
+      : fits{true,       0, p + 3, make<Step>(count), make<int64_t>(count), make(count * p),
+             make(count)} {
+    if (wanted == Wanted::coefficients) return;
+    for (double** own :
+         {&fits.residual_rms, &fits.target_spread, &fits.root_weight, &fits.freedom}) {
+      *own = make(count);
+    }
+    fits.errors = make(count * (p + 1));
+    if (wanted == Wanted::forecasts) {
+      for (double** own : {&fits.residuals, &fits.forecasts}) *own = make(count);
+      return;
+    }
+    for (double** own : {&fits.centre_value, &fits.centre_value_low}) *own = make(count);
+    for (double** own : {&fits.centre, &fits.centre_low}) *own = make(count * p);
+    fits.partial = make(count * 2 * p);
+    fits.factor = make(count * p * p);
+    fits.order = make<int64_t>(count * p);
+    fits.own_constant = make<bool>(count);
+    fits.centre_errors = make(count * (p + 1));
+  }
+
+  bool check(const Table& table, Range rows, Index slot, Index target = 0) const {
+    const bool enough = rows.end - rows.begin >= fits.min_rows;
+    EXPECT(fits.step[slot] != Step::pending && (fits.step[slot] != Step::none) == enough);
+    EXPECT(fits.rows[slot] == rows.end - rows.begin);
+    if (enough) EXPECT(solves(table, rows, target, fits.coef + slot * table.features, 1e-10));
+    return enough;
+  }
+
+  bool leaves(double residual, const Table& table, Index row, Index slot, Index target = 0) const {
+    double rest = value_at(table.columns[table.features + target], row) - fits.intercept[slot];
+    double size = std::fabs(fits.intercept[slot]);
+    for (Index j = 0; j < table.features; ++j) {
+      const double term = value_at(table.columns[j], row) * fits.coef[slot * table.features + j];
+      rest -= term;
+      size += std::fabs(term);
+    }
+    return std::fabs(rest - residual) <= 1e-10 * size;
+  }
+
   ManyFits fits;
 };
 
-// Members either follow each other or, as in a cube, interleave and share one X.
-void test_batch(Index count, Index rows, Index features, bool cube) {
+enum class Stack { separate, cube, shared_features };
+
+void test_batch(Index count, Index rows, Index features, Stack kind) {
   Sample<double> sample(count * rows, features, 1, Layout::by_column, rows == 33 ? 1e3 : 0);
   if (rows == 31) sample.use_weights();
   Table table = sample.table;
   table.rows = rows;
   Axis axis{count, 8 * rows, 8 * rows, 8 * rows};
   Column& y = sample.columns[static_cast<std::size_t>(features)];
-  if (cube) {
-    axis = {count, 0, 8, 0};
-    y.stride *= count;
-  }
-  Outputs out(count, features);
-  EXPECT(fit_batch(table, {axis}, out.fits));
+  if (kind != Stack::separate) axis = {count, 0, kind == Stack::cube ? 8 : 8 * rows, 0};
+  if (kind == Stack::cube) y.stride *= count;
+
+  Outputs out(count, features, Wanted::everything);
+  const Members stack(table, {axis});
+  EXPECT(fit_batch(stack, out.fits));
+  std::vector<double> residuals(static_cast<std::size_t>(count * rows));
+  evaluate_stack(stack, nullptr, out.fits, residuals.data(), rows, 1);
+  const auto needs_care = std::make_unique<bool[]>(static_cast<std::size_t>(count));
+  find_robust_errors(stack, count % 2 ? Robust{3, 0} : Robust{0, 4}, out.fits, needs_care.get());
+
   for (Index i = 0; i < count; ++i) {
-    out.check(table, cube ? Range{0, rows} : Range{i * rows, (i + 1) * rows}, i);
-    if (cube) y.data += 8;
+    const Index first = kind == Stack::separate ? i * rows : 0;
+    out.check(table, {first, first + rows}, i);
+    EXPECT(out.leaves(residuals.data()[i * rows + rows - 1], table, first + rows - 1, i));
+    EXPECT(needs_care.get()[i] || out.fits.errors[i * (features + 1)] > 0);
+    if (kind != Stack::separate) y.data += axis.y_stride;
   }
 }
 
-void test_groups_and_windows(Index rows, Index features, Index labels, Index window,
-                             double collinearity) {
-  Sample<float> sample(rows, features, 1, Layout::by_row, collinearity);
-  std::vector<uint64_t> keys;
-  for (Index r = 0; r < rows; ++r) keys.push_back(static_cast<uint64_t>(r * r / 3 % labels) << 40);
-  std::vector<Index> codes(keys.size()), order(keys.size()),
-      ranks = number_labels(keys.data(), rows, 1, codes.data());
-  const auto groups = static_cast<Index>(ranks.size());
-  for (Index g = 0; g < groups; ++g) ranks.data()[g] = groups - 1 - g;
-  std::vector<Index> limits(ranks.size() + 1);
-  Index* const bounds = limits.data();
-  order_rows(codes.data(), rows, ranks.data(), groups, order.data(), bounds);
-  sample.table.order = order.data();
-
-  Outputs grouped(groups, features), rolled(rows, features);
-  EXPECT(fit_groups(sample.table, bounds, groups, grouped.fits));
-  const Windows windows{window, nullptr, nullptr, 0, nullptr};
-  EXPECT(fit_rolling(sample.table, windows, bounds, groups, rolled.fits));
-  for (Index g = 0; g < groups; ++g) {
-    grouped.check(sample.table, {bounds[g], bounds[g + 1]}, g);
-    for (Index i = bounds[g + 1] - 1; i >= bounds[g]; i -= 1 + rows / 200) {
-      EXPECT(keys.data()[order.data()[i]] == keys.data()[order.data()[bounds[g]]]);
-      rolled.check(sample.table, {larger(bounds[g], i - window + 1), i + 1}, order.data()[i]);
+// Rows in groups of uneven size. A negative number of labels gives runs that are sorted already.
+struct Grouping {
+  Grouping(Index rows, Index labels) : codes(static_cast<std::size_t>(rows)), order(codes) {
+    std::vector<uint64_t> keys;
+    for (Index r = 0; r < rows; ++r)
+      keys.push_back(
+          static_cast<uint64_t>(labels < 0 ? r * r / (rows * -labels) : r * r / 3 % labels) << 40);
+    ranks = number_labels(keys.data(), rows, 1, codes.data());
+    count = static_cast<Index>(ranks.size());
+    for (Index g = 0; g < count; ++g) ranks.data()[g] = labels < 0 ? g : count - 1 - g;
+    bounds.resize(ranks.size() + 1);
+    order_rows(codes.data(), rows, ranks.data(), count, order.data(), bounds.data());
+    for (Index g = 0; g < count; ++g) {
+      const Range own = rows_of(g);
+      EXPECT(keys.data()[order.data()[own.begin]] == keys.data()[order.data()[own.end - 1]]);
     }
   }
+
+  Range rows_of(Index g) const { return {bounds.data()[g], bounds.data()[g + 1]}; }
+
+  std::vector<Index> codes, order, ranks, bounds;
+  Index count;
+};
+
+void test_groups(Index rows, Index features, Index k, Index labels, double collinearity) {
+  Sample<float> sample(rows, features, k, Layout::by_row, collinearity);
+  const Grouping groups(rows, labels);
+  const Index *const codes = groups.codes.data(), *const ranks = groups.ranks.data();
+  Outputs out(groups.count * k, features, Wanted::everything);
+  EXPECT(fit_groups(sample.table, codes, ranks, groups.count, out.fits));
+  std::vector<double> residuals(static_cast<std::size_t>(rows * k));
+  evaluate_groups(sample.table, codes, ranks, groups.count, k, out.fits, residuals.data());
+
+  sample.table.order = groups.order.data();
+  for (Index slot = 0; slot < groups.count * k; ++slot) {
+    const Range own = groups.rows_of(slot / k);
+    const Index row = groups.order.data()[own.begin], t = slot % k;
+    if (out.check(sample.table, own, slot, t)) {
+      EXPECT(out.leaves(residuals.data()[row * k + t], sample.table, row, slot, t));
+    }
+  }
+}
+
+void test_windows(Index rows, Index features, Index k, Index labels, Index window, double halflife,
+                  double collinearity) {
+  Sample<float> sample(rows, features, k, Layout::by_row, collinearity);
+  const Grouping groups(rows, labels);
+  const Index* const order = groups.order.data();
+  if (labels > 1) sample.table.order = order;
+  for (const Wanted wanted : {Wanted::coefficients, Wanted::forecasts}) {
+    Outputs out(rows * k, features, wanted);
+    sample.table.weights = nullptr;
+    EXPECT(fit_rolling(sample.table, {window, nullptr, nullptr, 0, nullptr, halflife},
+                       groups.bounds.data(), groups.count, out.fits));
+    if (halflife > 0) sample.use_weights();
+    for (Index g = 0; g < groups.count; ++g) {
+      const Range own = groups.rows_of(g);
+      for (Index i = own.end - 1; i >= own.begin; i -= 1 + rows / 60) {
+        const Range held{larger(own.begin, i - window + 1), i + 1};
+        for (Index j = held.begin; halflife > 0 && j <= i; ++j) {
+          sample.weights.data()[order[j]] = std::exp2(static_cast<double>(j - i) / halflife);
+        }
+        const Index t = i % k, slot = order[i] * k + t;
+        if (out.check(sample.table, held, slot, t) && out.fits.residuals) {
+          EXPECT(out.leaves(out.fits.residuals[slot], sample.table, order[i], slot, t));
+        }
+      }
+    }
+  }
+}
+
+void test_labels(Index rows) {
+  std::vector<int64_t> numbers;
+  std::vector<int32_t> ends{0};
+  std::string text;
+  for (Index r = 0; r < rows; ++r) {
+    numbers.push_back(r * r % 29 - 3);
+    text.append(static_cast<std::size_t>(numbers.back() + 3), 'x');
+    ends.push_back(static_cast<int32_t>(text.size()));
+  }
+  const std::vector<char> letters(text.begin(), text.end());
+  const void* const buffers[] = {nullptr, ends.data(), letters.data()};
+  const auto chunk = [&](Index begin, Index end) {
+    return TextChunk{TextChunk::Layout::offsets32, end - begin, begin, buffers, false};
+  };
+  std::vector<Index> codes(numbers.size());
+  const auto check = [&](const std::vector<Index>& first_rows) {
+    EXPECT(first_rows.size() == 15);  // the squares modulo 29
+    for (Index r = 0; r < rows; ++r) {
+      EXPECT(numbers.data()[first_rows.data()[codes.data()[r]]] == numbers.data()[r]);
+    }
+  };
+  check(number_labels({chunk(0, 7), chunk(7, rows)}, codes.data()));
+  bool are_codes = false;
+  check(number_close_labels(numbers.data(), rows, codes.data(), are_codes));
 }
 
 }  // namespace
 
 void test_many_fits() {
-  for (Index features : {1, 2, 3, 6, 7, 17}) {
+  for (Index features : {1, 2, 3, 6, 7, 17, 25}) {
     for (Index rows : {31, 32, 33, 65}) {
-      for (Index count : {1, 9, 19}) test_batch(count, rows, features, count != 9);
+      test_batch(1, rows, features, Stack::cube);
+      test_batch(9, rows, features, Stack::separate);
+      test_batch(19, rows, features, Stack::cube);
+      test_batch(18, rows, features, Stack::shared_features);
     }
-    test_groups_and_windows(331, features, 7, 33, 0);
-    test_groups_and_windows(150, features, 2, 25, 1e3);
+    for (const double collinearity : {0.0, 1e3}) {
+      test_groups(331, features, 1 + features % 3, 7, collinearity);
+      test_groups(900, features, 1 + features % 3, -60, collinearity);
+      test_groups(4001, features, 1, 3, collinearity);
+      test_windows(331, features, 1 + features % 3, 7, 33, 0, collinearity);
+      test_windows(150, features, 1, 1, 40, 9, collinearity);
+    }
   }
-  test_batch(2100, 17, 1, true);
-  test_groups_and_windows(70001, 2, 501, 20, 0);
-  test_groups_and_windows(9000, 1, 1, 9000, 0);
-  test_groups_and_windows(9000, 2, 1, 50, 0);
+  test_batch(2100, 17, 1, Stack::cube);
+  test_groups(70001, 2, 1, 501, 0);
+  test_windows(70001, 2, 1, 501, 20, 0, 0);
+  test_windows(9000, 1, 1, 1, 9000, 0, 0);
+  test_windows(9000, 1, 1, 1, 9000, 5, 0);
+  test_windows(9001, 1, 1, 1, 50, 0, 0);
+  test_windows(9000, 2, 1, 1, 50, 0, 0);
+  test_windows(300, 1, 37, 1, 60, 0, 0);
+  for (Index rows : {100, 70001}) test_labels(rows);
 }
 
 }  // namespace linreg::tests
