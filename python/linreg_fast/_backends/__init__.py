@@ -49,8 +49,24 @@ class Backend(Protocol):
     def fit_many(
         self, table: Table, rows: Rows, alpha: float, min_rows: int, out: Solution, /
     ) -> bool:
-        """Fill the C-ordered arrays of `out`, for one target. A fit that is undetermined or has
-        under `min_rows` is NaN, with Step.NONE. False on a value to refuse."""
+        """Fill the C-ordered arrays of `out`, for a stack, for groups by their codes, or for
+        windows. The last two have a fit for each target, which drops its own rows; in groups, the
+        targets are one block. A fit with under `min_rows` is NaN. False on a value to refuse.
+
+        If all fits share X and its rows, and it has full rank, `out` may lack what depends on those
+        alone: n_obs, stderr, root_weight, freedom, centre, centre_low and partial.
+        """
+
+    def evaluate_many(self, table: Table, rows: Rows, fits: Solution, out: Array, /) -> None:
+        """Fill `out` with residuals, or without targets with fitted values. For groups, it is
+        (rows, targets) in C order, and a rank of -1 gives NaN. For a stack it is (members, rows),
+        and any ranks say which fit each member has."""
+
+    def robust_errors(
+        self, table: Table, rows: Rows, kind: int, lags: int, fits: Solution, /
+    ) -> Array:
+        """Replace the classic errors of a stack, or of groups by their bounds, with those of HC0 to
+        HC3 or of Newey and West. Gives, flat, which members need the care of a single fit."""
 
     def standard_errors(self, solution: Solution, /) -> Array:
         """(targets, features + 1): the classic ones, the intercept last. NaN for dependent columns,
@@ -92,6 +108,10 @@ class Backend(Protocol):
 
     def number_labels(self, keys: Array, /) -> tuple[Array, Array]:
         """Number the distinct rows of a uint64 matrix: each row's code, each code's first row."""
+
+    def number_text(self, series: Any, /) -> tuple[Array, Array] | None:
+        """The same for a Polars or Arrow series of text, whose nulls are one label. It may
+        decline."""
 
     def order_rows(self, codes: Array, ranks: Array, /) -> tuple[Array, Array]:
         """The `order` and `bounds` of groups sorted by ranks[code]."""

@@ -26,6 +26,9 @@ FEW_FEATURES = 32
 # Merging columns that differ by rounding alone gives F ratios up to about 11. Real signal gives
 # thousands.
 MOST_FREE_RATIO = 30.0
+# Under decay, time is cut into epochs of this many half-lives, and a window holds no row from
+# before the previous epoch. Squared weights then stay within float64's range.
+EPOCH = 192.0
 # Bounds on the error of a summary's products, relative to the norms of their two columns.
 FLOAT64_ERROR, DOUBLE_DOUBLE_ERROR = 5e-15, 1e-31
 
@@ -116,16 +119,20 @@ class Schema:
 class Rows(NamedTuple):
     """Which rows make each of many fits. By default, a fit for each place on the leading axes."""
 
-    # Group g has the rows order[bounds[g]:bounds[g + 1]]. Without an order, they are in place.
+    # Row r is in the group ranks[codes[r]].
+    codes: Array | None = None
+    ranks: Array | None = None
+    # Or group g has the rows order[bounds[g]:bounds[g + 1]]. Without an order, they are in place.
     bounds: Array | None = None
     order: Array | None = None
     # With a window, each row has a fit: of the rows of its group that are fewer than this many
     # before it, and within the span of whichever times are given.
     window: int | None = None
     ticks: Array | None = None  # int64, modulo 2**64; the span excludes its end
-    tick_span: int = 0
+    tick_span: int = 0  # 0 for no limit
     times: Array | None = None  # float64; each row's span includes its end
     time_spans: Array | None = None
+    halflife: float = 0.0  # in ticks, times or else rows; 0 without decay
 
 
 class Summary(NamedTuple):
@@ -159,18 +166,20 @@ class Contents:
 class Step(enum.IntEnum):
     """The precision step that gave a solution. docs/accuracy.md describes them."""
 
-    NONE = 0  # there were no rows, or they do not determine this one of many fits
+    NONE = 0  # there were no rows, or fewer than `min_obs`
     FLOAT64 = 1
     REFINED = 2
     DOUBLE_DOUBLE = 3
     ROW_PRODUCTS = 4  # these two are for more columns than rows
     PIVOTED_QR = 5
+    PARTIAL = 6  # one of many fits, by any step, whose columns are dependent
 
 
 class Solution(NamedTuple):
     """Targets that share their rows. For many fits, each array has leading axes over them, `step`
     (uint8), `n_obs` (int64) and `root_weight` are arrays of those axes, and a field that was not
-    asked for is None."""
+    asked for is None. Each target of many fits is a fit of its own, and whatever its data do not
+    determine is NaN."""
 
     step: Any
     has_intercept: bool
@@ -202,6 +211,19 @@ class Solution(NamedTuple):
     unmerged: Any = None
     loose_intercept: bool = False  # whether a dependence leaves the intercept undetermined
     own_constant: Any = False  # whether the features span a constant, without an intercept
+
+    # The rest is of many fits only.
+    freedom: Any = None  # of their tests, or NaN; with `stderr`. Decay also changes root_weight.
+    # (2, features), where the step is PARTIAL: slopes that fit as well as any, then a vector z.
+    # With d = x - centre, a row has a fitted value if |z @ d| <= 1 + 1e-12 * |z| @ |d|.
+    partial: Any = None
+    # Of robust lines, (2,): the parts of centre_value's error with the slope's, and apart from it.
+    centre_errors: Any = None
+    # Where all share X and its rows, what depends on those alone is broadcast. This then stands for
+    # stderr: (features + 1,), per unit of residual_rms.
+    unit_errors: Any = None
+    residuals: Any = None  # a backend fills these two for windows, which keep no centre
+    forecasts: Any = None
 
     @property
     def slope(self) -> Any:
@@ -251,7 +273,7 @@ class Descent(NamedTuple):
 
 def as_tuple(cls: Any, record: Any) -> Any:
     """A native Summary or Solution as the class above, which can be changed and stored."""
-    return cls(*(getattr(record, name) for name in cls._fields))
+    return cls(*(getattr(record, name, None) for name in cls._fields))
 
 
 def with_low_parts(values: Array, low: Array, epsilon: float = 0.0) -> Block:

@@ -14,7 +14,7 @@ from .._core.types import Array, Descent, Path, Residuals, Summary
 from .descent import take_steps
 from .interface.records import Solution, fitted_of, penalties_of, summary_of, sums_of
 from .many import labels
-from .many.tasks import fit_many
+from .many.tasks import evaluate_many, fit_many, order_rows, robust_errors
 from .plumbing import projection
 from .plumbing.calls import NEVER_STOP, run, work_of_fit
 from .plumbing.table import view
@@ -32,6 +32,7 @@ from .precision.tiny import MOST_TINY_COLUMNS, MOST_TINY_VALUES, fit_tiny
 __all__ = [
     "cross_products",
     "descend",
+    "evaluate_many",
     "fit",
     "fit_many",
     "fit_wide",
@@ -39,10 +40,12 @@ __all__ = [
     "merge",
     "name",
     "number_labels",
+    "number_text",
     "order_rows",
     "path_squares",
     "project",
     "residuals",
+    "robust_errors",
     "solve",
     "standard_errors",
     "summarize",
@@ -229,6 +232,5 @@ def number_labels(keys: Array, /) -> tuple[Array, Array]:
     return run(50 * keys.size, lambda stop: labels.number_labels(_dense(keys, np.uint64)))
 
 
-def order_rows(codes: Array, ranks: Array, /) -> tuple[Array, Array]:
-    codes, ranks = _dense(codes, np.int64), _dense(ranks, np.int64)
-    return run(50 * codes.size, lambda stop: labels.order_rows(codes, ranks))
+def number_text(series: Any, /) -> None:
+    """Left to the series' own library."""

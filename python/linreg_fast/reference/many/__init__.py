@@ -1,1 +1,1 @@
-"""Many fits of one target: the members of a stack, groups, and rolling windows."""
+"""Many fits: the members of a stack, groups, and rolling windows."""
