@@ -54,6 +54,18 @@ def check_cov(cov: Any) -> None:
         )
 
 
+def robust_kind(cov: Any) -> tuple[int, int] | None:
+    """For many fits: the number of an HC, and any lags. None for the classic covariance."""
+    if isinstance(cov, HAC):
+        return 0, cov.lags
+    if not isinstance(cov, str) or cov not in _NAMED:
+        hint = "; for clusters, call ols on each fit's rows" * isinstance(cov, Cluster)
+        raise ValueError(
+            f"cov must be {', '.join(map(repr, _NAMED))} or HAC(lags), not {cov!r:.60}{hint}"
+        )
+    return None if cov == "classic" else (int(cov[-1]), 0)
+
+
 def _columns(labels: Any) -> list[Any]:
     refuse_unreadable(labels, _NAME)
     if library_of(labels):

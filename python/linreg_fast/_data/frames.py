@@ -127,6 +127,31 @@ def decoded(series: Any) -> tuple[Any, list[Any] | None]:
     return series, None
 
 
+def stored_labels(series: Any) -> Any:
+    """What tells a series' labels apart without decoding them, if that is quicker: an array of
+    integers, a Polars or Arrow series of text, or None."""
+    native, dtype = series.to_native(), series.dtype
+    is_coded = dtype in (nw.Categorical, nw.Enum)
+    if series.implementation.is_polars():
+        is_stored = (is_coded or dtype == nw.Date) and not series.null_count()
+        return (
+            native.to_physical().to_numpy() if is_stored else native if dtype == nw.String else None
+        )
+    if series.implementation.is_pandas_like():
+        if hasattr(native.dtype, "categories"):
+            return native.cat.codes.to_numpy()
+        if getattr(native.dtype, "storage", None) != "pyarrow":
+            return native.array.asi8 if zone_of(series) else None
+        native = native.array.__arrow_array__()
+    if is_coded and not native.null_count:
+        return np.concatenate(
+            [own.indices.to_numpy() for own in native.unify_dictionaries().chunks]
+        )
+    if native.type == "date32" and not native.null_count:
+        return native.cast("int32").to_numpy()
+    return native if dtype == nw.String and native.type != "string_view" else None
+
+
 def zone_of(series: Any) -> str | None:
     return getattr(series.dtype, "time_zone", None)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Hashable, Sequence
+import fractions
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,12 @@ from .._core.types import Array
 from .alignment import check_companion
 from .arrays import refuse_unreadable
 from .columns import library_of
-from .exact import is_null
+from .exact import as_numpy_time, even_ticks, is_null
 from .tables import Problem
 from .wrappers import has_wrapper, leaf_types, unwrap
+
+_FEW_ROWS = 1000
+_TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class Key(NamedTuple):
@@ -108,10 +112,13 @@ def _group_column(
     codes: Array, labels: Array, nulls: Array | None, name: str, order: list[Any] | None = None
 ) -> Groups:
     """`order` lists the categories, if they have one."""
-    if labels.dtype.kind == "O":
-        missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
-    else:
+    objects = labels.tolist() if labels.dtype.kind == "O" else None
+    if objects is None:
         missing = labels != labels
+    elif set(map(type, objects)) <= {str}:
+        missing = np.zeros(len(labels), bool)
+    else:
+        missing = np.fromiter(map(_is_missing, objects), bool, len(labels))
     if missing.any():
         nulls = missing[codes] if nulls is None else nulls | missing[codes]
 
@@ -119,8 +126,10 @@ def _group_column(
         if order is not None:
             places = {label: place for place, label in enumerate(order)}
             return np.argsort([places[label] for label in _as_python(labels)])
-        try:
+        if objects is None:
             return np.argsort(labels)
+        try:  # Python compares its own types twice as fast as NumPy does
+            return np.array(sorted(range(len(labels)), key=labels.tolist().__getitem__), np.intp)
         except TypeError as error:
             raise TypeError(
                 f"{name} mixes labels that cannot be sorted together: {error}"
@@ -143,6 +152,24 @@ def _as_python(labels: Array) -> list[Any]:
 
 
 def _group_series(series: Any, name: str, backend: Backend) -> Groups:
+    """Where the stored values can be numbered as they are, only one row of each is decoded."""
+    from . import frames
+
+    stored = frames.stored_labels(series) if len(series) > _FEW_ROWS else None
+    if isinstance(stored, np.ndarray):
+        numbered = backend.number_labels(
+            stored.astype(np.int64, copy=False).view(np.uint64)[:, None]
+        )
+    elif stored is None or not (numbered := backend.number_text(stored)):  # type: ignore[assignment]
+        return _group_decoded(series, name, backend)
+    codes, first_rows = numbered
+    groups = _group_decoded(series[first_rows], name, backend)
+    if len(groups.labels) == len(first_rows):
+        return groups._replace(codes=codes, ranks=groups.ranks[groups.codes])
+    return groups._replace(codes=groups.codes[codes])
+
+
+def _group_decoded(series: Any, name: str, backend: Backend) -> Groups:
     from . import frames
 
     title = None if series.name == "" else series.name
@@ -162,11 +189,19 @@ def _group_series(series: Any, name: str, backend: Backend) -> Groups:
 
 def _combine(columns: list[Groups], backend: Backend) -> Groups:
     """The groups of several columns together, whose labels are tuples."""
-    ranks = np.column_stack([column.ranks[column.codes] for column in columns]).astype(np.int64)
-    codes, first_rows = backend.number_labels(ranks.view(np.uint64))
-    found = ranks[first_rows]
+    keys_so_far, count = columns[0].codes, len(columns[0].ranks)
+    for column in columns[1:]:
+        if count * len(column.ranks) >= 2**63:
+            keys_so_far, seen = backend.number_labels(keys_so_far.view(np.uint64)[:, None])
+            count = len(seen)
+        keys_so_far = keys_so_far * len(column.ranks)
+        keys_so_far += column.codes
+        count *= len(column.ranks)
+    codes, first_rows = backend.number_labels(keys_so_far.view(np.uint64)[:, None])
+    found = np.column_stack([column.ranks[column.codes[first_rows]] for column in columns])
     missing = (found == [len(column.labels) for column in columns]).any(axis=1)
-    groups = _ranked(codes, found, missing[codes], lambda rows: np.lexsort(rows.T[::-1]))
+    nulls = missing[codes] if missing.any() else None
+    groups = _ranked(codes, found, nulls, lambda rows: np.lexsort(rows.T[::-1]))
     parts, keys = [], []
     for column, own in zip(columns, groups.labels.T, strict=True):
         parts.append(_objects(_as_python(column.labels))[own])
@@ -214,3 +249,32 @@ def read_groups(data: Any, name: str, problem: Problem, backend: Backend) -> Gro
         row = (groups.codes == len(groups.labels)).argmax()
         raise ValueError(f"{name} has a missing label at row {row}")
     return groups
+
+
+def _comparable(label: Any) -> Any:
+    """The same for one time in any type or unit."""
+    if isinstance(label, tuple):
+        return tuple(map(_comparable, label))
+    if not isinstance(label, _TIMES):
+        return label
+    time = as_numpy_time(label)
+    ticks, per_second = even_ticks(np.asarray(time), "groups")
+    is_zoned = getattr(label, "tzinfo", None) is not None
+    return time.dtype.kind, is_zoned, fractions.Fraction(int(ticks), per_second)
+
+
+def ranks_among(groups: Groups, fitted: Array) -> Array:
+    """As groups.ranks, but the places of its labels among the fitted ones, or -1."""
+    places = np.full(len(groups.ranks), -1)
+    if groups.labels.dtype.kind == fitted.dtype.kind != "O" and len(fitted):
+        by_label = np.argsort(fitted, kind="stable")
+        found = by_label[np.searchsorted(fitted[by_label], groups.labels) % len(fitted)]
+        places[: len(found)] = np.where(fitted[found] == groups.labels, found, -1)
+        return np.asarray(places[groups.ranks])
+
+    def listed(labels: Array) -> Iterator[Any]:
+        return map(_comparable, labels if labels.dtype.kind in "mM" else labels.tolist())
+
+    known = {label: place for place, label in enumerate(listed(fitted))}
+    places[: len(groups.labels)] = [known.get(label, -1) for label in listed(groups.labels)]
+    return np.asarray(places[groups.ranks])

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
+from functools import partial
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
-from .._core.types import Array, Block, Columns, Dimensions, join_blocks
+from .._core.types import Array, Block, Columns, Dimensions, Names, join_blocks
 from .alignment import check_stacked_labels
-from .columns import joined
+from .columns import joined, read_columns
 from .tables import Problem
 
 _LAST_AXIS = itemgetter((..., None))
@@ -32,30 +35,77 @@ def _as_column(name: str, block: Block) -> Columns:
     return Columns(name, [block.viewed(_LAST_AXIS)], block.values.shape[-1:])
 
 
+def _broadcast_columns(x: Columns, shape: tuple[int, ...]) -> Columns:
+    blocks = [b.viewed(lambda a: np.broadcast_to(a, (*shape, a.shape[-1]))) for b in x.blocks]
+    return Columns("X", blocks, (*shape, x.width))
+
+
 def _broadcast(problem: Problem, x: Columns, y: Block, weights: Block | None = None) -> Problem:
     """y and the weights have the shape (..., rows)."""
     shape = x.blocks[0].values.shape[:-1]
     if y.values.shape != shape or weights or not shape[-1]:
         shape = _common_shape(problem, [shape, *(own.values.shape for own in (y, weights) if own)])
-        blocks = [b.viewed(lambda a: np.broadcast_to(a, (*shape, a.shape[-1]))) for b in x.blocks]
-        x, y = (
-            Columns("X", blocks, (*shape, x.width)),
-            y.viewed(lambda a: np.broadcast_to(a, shape)),
-        )
+        x, y = _broadcast_columns(x, shape), y.viewed(lambda a: np.broadcast_to(a, shape))
         weights = weights and weights.viewed(lambda a: np.broadcast_to(a, shape))
     return Problem(x, _as_column("y", y), weights and _as_column("weights", weights), problem.drop)
 
 
-def stack_batch(problem: Problem) -> Problem:
-    x, y, weights = problem.x, problem.y, problem.weights
+def _axis_last(axis: int, array: Array) -> Array:
+    """`axis` counts from the end, as broadcasting does. A 1-D array runs along it."""
+    if array.ndim == 1 or axis == -1:
+        return array
+    return np.moveaxis(array[(None,) * max(-axis - array.ndim, 0)], axis, -1)
+
+
+def _dimension_last(axis: int, columns: Columns) -> Dimensions:
+    moved = list(columns.dimensions)
+    if len(moved) >= -axis:
+        moved.append(moved.pop(axis))
+    return tuple(moved)
+
+
+def stack_batch(problem: Problem, axis: int = -1) -> Problem:
+    """`axis` is that of y and the weights along which the rows of X run."""
+    x, *others = problem.given
     if x.width == 0:
         raise ValueError(f"X has no columns: its shape is {x.shape}")
     check_stacked_labels(
         problem.given,
-        ("y", "weights"),
-        lambda own: (own is x and own.dimensions[:-1]) or own.dimensions,
+        ("y", "weights") if axis == -1 else (),
+        lambda own: (
+            own.dimensions[:-1] or own.dimensions if own is x else _dimension_last(axis, own)
+        ),
     )
-    return _broadcast(problem, x, joined(y), weights and joined(weights))
+    return _broadcast(
+        problem, x, *(joined(own).viewed(partial(_axis_last, axis)) for own in others)
+    )
+
+
+def join_features(features: Sequence[Any], names: Names) -> Columns:
+    """From an array of shape (..., rows) for each, which broadcast. Each keeps its precision."""
+    read = [
+        read_columns(own[..., None], f"X[{name!r}]")
+        for own, name in zip(features, names, strict=True)
+    ]
+    shape = np.broadcast_shapes(*(own.shape for own in read))
+    whole = join_blocks([_broadcast_columns(own, shape[:-1]).blocks[0] for own in read])
+    blocks = [
+        whole.viewed(itemgetter(np.s_[..., j : j + 1]))._replace(epsilon=own.blocks[0].epsilon)
+        for j, own in enumerate(read)
+    ]
+    return Columns("X", blocks, (*shape[:-1], len(read)), names)
+
+
+def stack_new_rows(x: Columns, fits: tuple[int, ...]) -> Columns:
+    """Features, broadcast with the shape of some fits."""
+    *leading, rows, _ = x.blocks[0].values.shape
+    try:
+        shape = (*np.broadcast_shapes(leading, fits), rows)
+    except ValueError:
+        raise ValueError(
+            f"X has shape {x.shape}, whose leading axes do not broadcast with the fits' {fits}"
+        ) from None
+    return _broadcast_columns(x, shape)
 
 
 def stack_targets(problem: Problem) -> Problem:
@@ -65,26 +115,13 @@ def stack_targets(problem: Problem) -> Problem:
 
 
 def stack_lines(problem: Problem, axis: int, intercept: bool) -> Problem:
-    """`axis` counts from the end, as broadcasting does."""
-
-    def fitted_axis_last(array: Array) -> Array:
-        if array.ndim == 1:
-            return array
-        return np.moveaxis(array[(None,) * max(-axis - array.ndim, 0)], axis, -1)
-
-    def fitted_dimension_last(columns: Columns) -> Dimensions:
-        moved = list(columns.dimensions)
-        if len(moved) >= -axis:
-            moved.append(moved.pop(axis))
-        return tuple(moved)
-
-    x, *others = [joined(columns).viewed(fitted_axis_last) for columns in problem.given]
+    x, *others = [joined(own).viewed(partial(_axis_last, axis)) for own in problem.given]
     if intercept and all(block.values.shape[-1] == 1 for block in (x, *others)):
         raise ValueError(
             f"x and y have shapes {problem.x.shape} and {problem.y.shape}, which leaves one point "
             "per line; pass the axis to fit along"
         )
     along_columns = ("x", "y", "weights") if axis == -1 else ()
-    check_stacked_labels(problem.given, along_columns, fitted_dimension_last)
+    check_stacked_labels(problem.given, along_columns, partial(_dimension_last, axis))
     x = x.viewed(_LAST_AXIS)
     return _broadcast(problem, Columns("x", [x], x.values.shape), *others)

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.errors import NoRowsError
-from .._core.types import Array, Block, Columns, Names, Schema, Table
+from .._core.types import Array, Block, Columns, Kinds, Names, Schema, Table
 from .alignment import check_row_labels
 from .columns import check_kinds, joined, read_columns, refuse_bad_values
 from .options import drops_missing
@@ -215,14 +215,20 @@ def read_features(backend: Backend, X: Any, schema: Schema) -> Table:
         and (names is None or table.names in (None, names))
     ):
         return table
+    x = read_new_rows(X, schema.features, names, schema.kinds)
+    return backend.view(x, None, None, "raise")  # type: ignore[return-value]
+
+
+def read_new_rows(
+    X: Any, features: int, names: Names | None, kinds: Kinds | None, may_stack: bool = False
+) -> Columns:
     x = read_columns(X, "X", names)
-    if len(x.shape) > 2 or x.width != schema.features:
+    if (len(x.shape) > 2 and not may_stack) or x.width != features:
         hint = "; a 1-D X is one feature, so give a single row as [row]" * (len(x.shape) == 1)
         raise ValueError(
-            f"X must have {schema.features} column(s), as in the fit, "
-            f"but its shape is {x.shape}{hint}"
+            f"X must have {features} column(s), as in the fit, but its shape is {x.shape}{hint}"
         )
     if names and x.names and x.names != names:
         raise ValueError(f"X is a series named {x.names[0]!r}, but the fit is of {names[0]!r}")
-    check_kinds(x, schema.kinds)
-    return backend.view(x, None, None, "raise")  # type: ignore[return-value]
+    check_kinds(x, kinds)
+    return x

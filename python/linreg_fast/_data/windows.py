@@ -1,9 +1,10 @@
-"""The `window` and `times` of a rolling fit."""
+"""The `window`, `halflife` and `times` of a rolling fit."""
 
 from __future__ import annotations
 
 import datetime
 import decimal
+import fractions
 import math
 import re
 from typing import Any
@@ -70,50 +71,56 @@ def _as_ticks(times: Block) -> Array | None:
     return np.asarray((high.astype(np.int64) << 32) + (rest + low).astype(np.int64))
 
 
-def _longest_gaps(times: Block, window: float) -> tuple[Array, Array]:
-    """The times as float64, and the longest gap that each row's window holds.
-
-    A gap within rounding of the window equals it, and so lies outside.
-    """
+def _as_floats(times: Block) -> Array:
     values = np.ascontiguousarray(times.values, np.float64)
-    rounding = np.spacing(np.abs(values)) * (times.epsilon / EPSILON)
-    if times.low is not None:
-        values = (values - values.min()) + times.low
-    rounding = np.maximum(rounding, np.spacing(np.abs(values)))
+    return values if times.low is None else (values - values.min()) + times.low
+
+
+def _longest_gaps(times: Block, floats: Array, window: float) -> Array:
+    """That which each row's window holds. A gap within rounding of the window equals it, and so
+    lies outside."""
+    rounding = np.spacing(np.abs(times.values, dtype=np.float64)) * (times.epsilon / EPSILON)
+    rounding = np.maximum(rounding, np.spacing(np.abs(floats)))
     # Times near 0 may be differences of the largest, as in linspace(-5, 5), and carry their error.
     inherited = min(2 * rounding.max(), window * math.sqrt(max(times.epsilon, EPSILON)))
-    return values, window - np.maximum(rounding, inherited)
+    return np.asarray(window - np.maximum(rounding, inherited))
 
 
-def _duration(window: Any) -> Any:
-    if isinstance(window, str):
-        match = re.fullmatch(rf"(\d+) ?({'|'.join(_UNITS)})", window)
+def _duration(name: str, given: Any) -> Any:
+    if isinstance(given, str):
+        match = re.fullmatch(rf"(\d+) ?({'|'.join(_UNITS)})", given)
         if not match:
             raise ValueError(
-                f"window must be a whole number and one of {', '.join(_UNITS)}, not {window!r}"
+                f"{name} must be a positive whole number and one of {', '.join(_UNITS)}, "
+                f"not {given!r}"
             )
         return np.timedelta64(int(match[1]), _UNITS[match[2]])
-    if type(window) is datetime.timedelta:
-        window = min(window, datetime.timedelta(days=10**8))  # NumPy's would overflow
-    return as_numpy_time(window)
+    if type(given) is datetime.timedelta:
+        given = min(given, datetime.timedelta(days=10**8))  # NumPy's would overflow
+    return as_numpy_time(given)
 
 
-def _span_in_ticks(window: np.timedelta64, per_second: int) -> int:
-    """The least whole number of ticks that is no shorter than the window."""
-    ticks, own_rate = even_ticks(np.array(window), "window")
+def _length(name: str, given: Any, per_second: int | None) -> fractions.Fraction:
+    """In ticks of which there are so many to a second, or in the unit of times that are numbers."""
+    duration = _duration(name, given)
+    if per_second is None:
+        if isinstance(duration, np.timedelta64):
+            raise TypeError(
+                f"{name} is a duration, but times are plain numbers; give both in one unit"
+            )
+        rounded = options.positive(name, float(given) if type(given) is decimal.Decimal else given)
+        # As it was written: 0.1 is a tenth, in float32 too.
+        written = isinstance(given, int | np.number | decimal.Decimal)
+        return fractions.Fraction(str(given if written else rounded))
+    if not isinstance(duration, np.timedelta64):
+        raise TypeError(
+            f"times are datetimes or durations, so {name} must be a duration, such as '30D' or a "
+            f"timedelta, not {given!r}; to count rows, leave times out"
+        )
+    ticks, own_rate = even_ticks(np.array(duration), name)
     if ticks <= 0:
-        raise ValueError(f"window must be a positive duration, not {window}")
-    return -(-int(ticks) * per_second // own_rate)
-
-
-def _length(window: Any) -> decimal.Decimal:
-    """A window that is a number, as it was written: 0.1 is a tenth, in float32 too."""
-    if isinstance(window, np.timedelta64):
-        raise TypeError("window is a duration, but times are plain numbers; give both in one unit")
-    given = float(window) if isinstance(window, decimal.Decimal) else window
-    rounded = options.positive("window", given)
-    written = isinstance(window, int | np.number | decimal.Decimal)
-    return decimal.Decimal(str(window if written else rounded))
+        raise ValueError(f"{name} must be a positive duration, not {duration}")
+    return fractions.Fraction(int(ticks) * per_second, own_rate)
 
 
 def _check_sorted(times: Array, order: Array | None, bounds: Any) -> None:
@@ -129,7 +136,7 @@ def _check_sorted(times: Array, order: Array | None, bounds: Any) -> None:
 
 
 def read_windows(
-    window: Any, times: Any, groups: Any, problem: Problem, backend: Backend
+    window: Any, halflife: Any, times: Any, groups: Any, problem: Problem, backend: Backend
 ) -> tuple[Rows, Array | None]:
     """The windows, and the rows that lack a label."""
     rows, order, unlabelled = problem.rows, None, None
@@ -141,18 +148,28 @@ def read_windows(
         unlabelled = order[bounds[-1] :]
         # Each such row stands alone, so that it is checked but asks nothing of `times`.
         bounds = np.concatenate([bounds[:-1], np.arange(bounds[-1], rows + 1)])
-    return _limited(Rows(bounds, order, rows), window, times, problem), unlabelled
-
-
-def _limited(unlimited: Rows, window: Any, times: Any, problem: Problem) -> Rows:
-    order, bounds = unlimited.order, unlimited.bounds
+    unlimited = Rows(bounds=bounds, order=order, window=rows)
     if times is None:
-        if window is None:
-            return unlimited
-        if isinstance(as_numpy_time(window), str | np.timedelta64):
-            raise TypeError(f"window must count rows, not be {window!r}; a duration needs times")
-        return unlimited._replace(window=options.integer("window", window, 1))
+        return _by_rows(unlimited, window, halflife), unlabelled
+    return _by_times(unlimited, window, halflife, times, problem), unlabelled
 
+
+def _with_decay(rows: Rows, halflife: Any) -> Rows:
+    """Beyond these bounds no weight changes, and the arithmetic would overflow."""
+    return rows._replace(halflife=min(max(float(halflife), 1e-280), 1e280))
+
+
+def _by_rows(rows: Rows, window: Any, halflife: Any) -> Rows:
+    for name, given in ("window", window), ("halflife", halflife):
+        if isinstance(as_numpy_time(given), str | np.timedelta64):
+            raise TypeError(f"{name} must count rows, not be {given!r}; a duration needs times")
+    if window is not None:
+        rows = rows._replace(window=options.integer("window", window, 1))
+    return rows if halflife is None else _with_decay(rows, options.positive("halflife", halflife))
+
+
+def _by_times(rows: Rows, window: Any, halflife: Any, times: Any, problem: Problem) -> Rows:
+    order, bounds = rows.order, rows.bounds
     times = _read_times(times, problem)
     if isinstance(times, Block):
         values, low, _ = times
@@ -160,26 +177,19 @@ def _limited(unlimited: Rows, window: Any, times: Any, problem: Problem) -> Rows
         _check_sorted(values if low is None else values + 1j * low, order, bounds)
     else:
         _check_sorted(times, order, bounds)
-    if window is None:
-        return unlimited
-    duration = _duration(window)
-    if isinstance(times, Block):
-        ticks = _as_ticks(times)
-        if ticks is None:
-            values, gaps = _longest_gaps(times, float(_length(duration)))
-            return unlimited._replace(times=values, time_spans=gaps)
-        times = ticks
-    if times.dtype.kind in "iu":
-        span = math.ceil(_length(duration))
-    elif isinstance(duration, np.timedelta64):
-        times, per_second = even_ticks(times, "times")
-        span = _span_in_ticks(duration, per_second)
-    else:
-        raise TypeError(
-            f"times are datetimes or durations, so window must be a duration, such as '30D' or a "
-            f"timedelta, not {window!r}; to count rows, leave times out"
-        )
-    return unlimited._replace(
-        ticks=np.ascontiguousarray(times).astype(np.int64, copy=False),
-        tick_span=min(span, 2**64 - 1),
+    if window is None and halflife is None:
+        return rows
+    ticks, per_second = _as_ticks(times) if isinstance(times, Block) else times, None
+    if ticks is not None and ticks.dtype.kind in "mM":
+        ticks, per_second = even_ticks(ticks, "times")
+    if halflife is not None:
+        rows = _with_decay(rows, _length("halflife", halflife, per_second))
+    span = 0 if window is None else _length("window", window, per_second)
+    if ticks is None:
+        floats = _as_floats(times)
+        gaps = _longest_gaps(times, floats, float(span)) if span else None
+        return rows._replace(times=floats, time_spans=gaps)
+    return rows._replace(
+        ticks=np.ascontiguousarray(ticks).astype(np.int64, copy=False),
+        tick_span=min(math.ceil(span), 2**64 - 1),
     )
