@@ -8,9 +8,11 @@ from .._backends import choose_backend
 from .._data import options
 from .._data.stacks import stack_lines
 from .._data.tables import check_table, read_unchecked
-from .._methods.many import Settings, fit_stack
+from .._methods.many import fit_one_line, fit_stack
 from .._methods.route import retry_line
+from .._methods.undetermined import warn_if_none_determined
 from .._results.line import LineFit
+from .many import CLASSIC, read_settings
 
 
 def fit_line(
@@ -18,6 +20,8 @@ def fit_line(
     y: Any,
     *,
     axis: int = -1,
+    cov: Any = CLASSIC,
+    min_obs: int | None = None,
     intercept: bool = True,
     weights: Any = None,
     missing: str = "raise",
@@ -25,12 +29,14 @@ def fit_line(
 ) -> LineFit:
     """Fit y = slope * x + intercept, once or along an axis of N-d arrays.
 
-    A constant x is an error for one line. Among many lines, that one is NaN.
+    A constant x, or too few points, is an error for one line. Among many lines, that one is NaN.
 
     Args:
         x: Positions. If y has more axes, a 1-D x runs along `axis`, as do 1-D weights.
         y: Values. The axes other than `axis` broadcast with those of x.
         axis: The axis to fit along.
+        cov: "classic", "HC0" to "HC3", or `HAC(lags)`.
+        min_obs: The fewest points, after dropping, that give a line.
 
     The other arguments are those of `ols`.
     """
@@ -38,17 +44,27 @@ def fit_line(
     if intercept is not True:
         intercept = options.flag("intercept", intercept)
     table = chosen.view(x, y, weights, missing)
-    if table is None or not table.is_line or axis != -1:
+    if (
+        table is None
+        or not table.is_line
+        or axis != -1
+        or cov is not CLASSIC
+        or min_obs is not None
+    ):
+        settings = read_settings(intercept, 0.0, True, min_obs, cov, False)
         problem = read_unchecked(x, y, weights, missing, "x")
         ndim = max(len(columns.shape) for columns in problem.given)
         axis = options.axis(axis, ndim)
         if ndim > 1:
-            settings = Settings(intercept, 0.0, stats=True, centre=True)
             stack = stack_lines(problem, axis, intercept).view(chosen)
             lines = fit_stack(chosen, stack, problem, settings)
-            weighted = weights is not None
-            return LineFit(lines, chosen.name, problem.x.kinds, problem.drop, weighted, axis)
-        table = check_table(problem).view(chosen)
+            warn_if_none_determined(lines, settings.min_rows, ("x",))
+        else:
+            lines = fit_one_line(chosen, check_table(problem), settings)
+        along = axis if ndim > 1 else None
+        return LineFit(
+            lines, chosen.name, problem.x.kinds, problem.drop, weights is not None, along
+        )
     solution = chosen.fit(table, 0.0, intercept, False)  # a line has no method to choose
     if solution is None or not solution.rank:
         solution = retry_line(chosen, table, intercept)

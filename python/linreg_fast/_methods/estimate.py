@@ -183,6 +183,19 @@ class Estimate(NamedTuple):
         errors[:, self.undetermined_parameters()] = np.nan
         return errors
 
+    def centre_errors(self) -> Array:
+        """As the field of a Solution, for a line."""
+
+        def error_of(combination: Array) -> Any:
+            return self._errors_of(combination[:, None], quiet=True)[0, 0]
+
+        (slope,), centre = self.whitener()[0].T, self.whitener()[1]
+        slope, error = statistics.ratio(slope, error_of(slope)), error_of(centre)
+        if not error:
+            return np.zeros(2)
+        along = error * (error_of(slope + centre / error) ** 2 / 2 - 1)
+        return np.array([along, np.nan_to_num(error_of(centre - along * slope))])
+
     def covariance(self) -> Array:
         parameters, solution = self._parameters(), self.solution
         scales = solution.residual_rms if self.sandwich else statistics.error_scale(solution)

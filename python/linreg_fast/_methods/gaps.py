@@ -15,7 +15,7 @@ from .._data.stacks import stack_targets
 from .._data.tables import Problem
 from . import statistics
 from .estimate import Estimate
-from .many import Settings, allocate, fill, of_fits
+from .many import Settings, allocate, are_determined, fill, of_fits
 from .prediction import Projection
 
 _SAMPLED_TARGETS = 16
@@ -67,7 +67,8 @@ class Batch(NamedTuple):
             own = of_fits(self.solution, i)
             scalars = {name: getattr(own, name).item() for name in ("n_obs", "root_weight")}
             own = own._replace(centre=centres[i], centre_low=lows[i], **scalars)
-            yield Estimate(own._replace(own_constant=bool(own.own_constant)), self.alphas, [target])
+            own = own._replace(own_constant=bool(own.own_constant), freedom=None)
+            yield Estimate(own, self.alphas, [target])
 
 
 def find_loners(problem: Problem) -> Array:
@@ -91,9 +92,9 @@ def _fit_members(
     )
     for group in (slice(first, first + step) for first in range(0, len(targets), step)):
         stack = stack_targets(problem.with_targets(targets[group])).view(backend)
-        if not fill(backend, stack, settings.alpha, of_fits(out, group)):
+        if not fill(backend, stack, settings, of_fits(out, group)):
             problem.refuse()
-    return out
+    return out._replace(partial=None)
 
 
 def _exact_dependence(backend: Backend, problem: Problem, intercept: bool) -> Solution | None:
@@ -149,10 +150,8 @@ def fit_batches(
                 weights = problem._replace(y=problem.x).row_weights()
                 given = given._replace(weights=read_columns(weights, "weights"))
             given = given.with_features(whole.order[: whole.rank])
-        out = _fit_members(
-            backend, given, own, Settings(intercept, alpha, True, centre=True, factor=True)
-        )
-        if not out.step.all():
-            out, own = of_fits(out, out.step > 0), own[out.step > 0]
+        out = _fit_members(backend, given, own, Settings(intercept, alpha, True, factor=True))
+        if not (kept := are_determined(out)).all():
+            out, own = of_fits(out, kept), own[kept]
         if own.size:
             yield Batch(_of_least_norm(out, whole) if whole else out, alpha, own)

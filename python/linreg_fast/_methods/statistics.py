@@ -41,6 +41,8 @@ def norms(matrix: Array) -> Array:
 
 def freedom(solution: Solution) -> Any:
     """The residual degrees of freedom, or NaN if there are none."""
+    if type(solution) is Solution and solution.freedom is not None:
+        return solution.freedom[..., None]
     left = solution.n_obs - solution.rank - solution.has_intercept
     if type(left) is int:
         return left if left > 0 else math.nan
@@ -50,6 +52,13 @@ def freedom(solution: Solution) -> Any:
 def error_scale(solution: Solution) -> Array:
     """The standard error of a whitened parameter."""
     return solution.residual_rms / freedom(solution) ** 0.5  # type: ignore[no-any-return]
+
+
+def stored_errors(solution: Solution) -> Any:
+    """Those that many fits keep, or None."""
+    if (unit := getattr(solution, "unit_errors", None)) is None:
+        return solution.stderr
+    return solution.residual_rms[..., None] * unit
 
 
 def sigma(solution: Solution) -> Array:

@@ -54,7 +54,9 @@ def _to_data(value: Any) -> Any:
     cls = type(value)
     if cls.__module__.startswith("linreg_fast.") and (record := _RECORDS.get(cls.__name__)):
         names = getattr(record, "_fields", None) or [f.name for f in dataclasses.fields(record)]
-        return {"record": cls.__name__} | {name: _to_data(getattr(value, name)) for name in names}
+        # A backend's own record of one fit lacks the fields of many.
+        fields = {name: _to_data(getattr(value, name)) for name in names if hasattr(value, name)}
+        return {"record": cls.__name__} | fields
     return list(map(_to_data, value)) if cls is list else int(value) if cls is Step else value
 
 

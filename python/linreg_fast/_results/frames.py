@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Container, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.types import Array, Names
+from .._core.types import NUMBERS, Array, Kinds, Names
 from .._data.labels import Groups, Key
 from .._data.tables import Problem
 from .base import stores
 
 
 class Labelling(NamedTuple):
-    """How the frame names its columns and rows."""
+    """What many fits remember of their data, to name a frame's rows and to read new ones."""
 
     names: Names | None
     library: str | None
@@ -22,14 +23,38 @@ class Labelling(NamedTuple):
     groups: Array | None = None
     keys: list[Key] | None = None  # the groups again, column by column
     from_frame: bool = False  # whether the groups were a frame's, even one of a single column
+    targets: Names | None = None  # the labels of their axis, if groups or windows have one
+    kinds: Kinds = NUMBERS
+    drop: bool = False
+    axis: int = -1  # of a batch's y
 
     @staticmethod
-    def of(problem: Problem, row_index: Any, groups: Groups | None = None) -> Labelling:
-        names, library = problem.x.names, problem.x.library or problem.y.library
-        if groups is None:
-            return Labelling(names, library, row_index)
-        from_frame = groups.name == tuple(key.name for key in groups.keys)
-        return Labelling(names, library, row_index, groups.labels, list(groups.keys), from_frame)
+    def _of(problem: Problem, row_index: Any, has_targets: bool, **more: Any) -> Labelling:
+        x, y = problem.x, problem.y
+        if has_targets and len(y.shape) > 1:
+            more["targets"] = y.names or tuple(range(y.width))
+        library = x.library or y.library
+        return Labelling(x.names, library, row_index, kinds=x.kinds, drop=problem.drop, **more)
+
+    @staticmethod
+    def of_batch(problem: Problem, axis: int, fits: tuple[int, ...]) -> Labelling:
+        y, index = problem.y, None
+        if y.row_index is not None and len(y.shape) == 2 and fits == (y.shape[-1 - (axis == -1)],):
+            index = y.row_index if axis == -1 else sys.modules["pandas"].Index(y.names)
+        return Labelling._of(problem, index, False, axis=axis)
+
+    @staticmethod
+    def of_groups(problem: Problem, groups: Groups) -> Labelling:
+        keys = list(groups.keys)
+        from_frame = groups.name == tuple(key.name for key in keys)
+        return Labelling._of(
+            problem, None, True, groups=groups.labels, keys=keys, from_frame=from_frame
+        )
+
+    @staticmethod
+    def of_windows(problem: Problem) -> Labelling:
+        indexes = (own.row_index for own in problem.given if own.row_index is not None)
+        return Labelling._of(problem, next((own.copy(deep=True) for own in indexes), None), True)
 
 
 stores(Key, Labelling)
@@ -48,6 +73,16 @@ def _pandas_index(keys: list[Key], from_frame: bool) -> Any:
         )
         levels.append(level.tz_localize("UTC").tz_convert(zone) if zone else level)
     return pd.MultiIndex.from_arrays(levels) if from_frame else levels[0]
+
+
+def _with_targets(index: Any, targets: Names) -> Any:
+    import pandas as pd
+
+    levels = [index.get_level_values(i).repeat(len(targets)) for i in range(index.nlevels)]
+    labels = pd.Index(targets, name="target", tupleize_cols=False)
+    return pd.MultiIndex.from_arrays(
+        [*levels, labels[np.tile(np.arange(len(targets)), len(index))]]
+    )
 
 
 def _label_columns(keys: list[Key], library: str) -> dict[str, Any]:
@@ -78,6 +113,8 @@ def _columns(fits: Any, taken: Container[Hashable]) -> dict[Hashable, Array]:
         for name in ("intercept_stderr", "r2", "sigma")
         if hasattr(fits, name)
     ]
+    if hasattr(fits, "forecasts"):
+        pairs += [("residual", fits.residuals), ("forecast", fits.forecasts)]
     columns: dict[Hashable, Array] = {}
     for name, values in pairs:
         while name in columns or name in taken:  # a feature may be called "ok"
@@ -88,9 +125,14 @@ def _columns(fits: Any, taken: Container[Hashable]) -> dict[Hashable, Array]:
 
 def to_frame(fits: Any, labelling: Labelling) -> Any:
     library, keys, index = labelling.library, labelling.keys or [], labelling.row_index
+    targets = labelling.targets
     if library in ("polars", "pyarrow"):
         from .._data.frames import build_frame, build_series
 
+        if targets:
+            title = "target" + "_" * any(key.name == "target" for key in keys)
+            keys = [key._replace(values=key.values.repeat(len(targets))) for key in keys]
+            keys.append(Key(title, np.tile(np.array(targets, object), len(fits.ok))))
         labels = _label_columns(keys, library)
         columns = _columns(fits, labels).items()
         return build_frame(labels | {str(name): build_series(v, library) for name, v in columns})
@@ -99,6 +141,8 @@ def to_frame(fits: Any, labelling: Labelling) -> Any:
 
     if keys:
         index = _pandas_index(keys, labelling.from_frame)
+    if targets:
+        index = _with_targets(pd.RangeIndex(len(fits.ok)) if index is None else index, targets)
     elif fits.ok.ndim > 1:
         index = pd.MultiIndex.from_product([range(length) for length in fits.ok.shape])
     return pd.DataFrame(_columns(fits, ()), index=index, copy=False)

@@ -50,7 +50,7 @@ class LineFit(Result):
     @lazy
     def _errors(self) -> Array:
         solution = self._solution
-        errors = solution.stderr
+        errors = statistics.stored_errors(solution)
         if errors is None:
             errors = backend_of_result(self._backend).standard_errors(solution)
         return np.asarray(errors[..., 0, :])
@@ -97,7 +97,8 @@ class LineFit(Result):
     @lazy
     def n_obs(self) -> Any:
         """The number of points fitted."""
-        return self._solution.n_obs
+        count = self._solution.n_obs
+        return count if self._axis is not None else int(count)
 
     def conf_int(self, level: float = 0.95) -> Array:
         """The slope's confidence interval, with a last axis of lower and upper ends."""
@@ -152,8 +153,12 @@ class LineFit(Result):
         fit needs the new observations' `weights`, shaped like x.
         """
         distances, aligned = self._distances(x)
-        at_centre = statistics.error_scale(self._solution)[..., 0] * self._solution.has_intercept
-        errors = np.hypot(distances * aligned(self.slope_stderr), aligned(at_centre))
+        solution, from_slope = self._solution, distances * aligned(self.slope_stderr)
+        if (robust := getattr(solution, "centre_errors", None)) is None:
+            at_centre = statistics.error_scale(solution)[..., 0] * solution.has_intercept
+        else:
+            from_slope, at_centre = from_slope + aligned(robust[..., 0]), robust[..., 1]
+        errors = np.hypot(from_slope, aligned(at_centre))
         if not mean:
             given = options.new_weights(weights, self._weighted, np.shape(x))
             given = None if given is None else self._along_axis(given)
