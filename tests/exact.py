@@ -88,17 +88,46 @@ def check(fit, X, y, tolerance=1e-12, **model):
     return exact
 
 
+def dependence(X, intercept=True):
+    """The features that no earlier ones span, and which parameters (intercept last) are open."""
+    X = np.asarray(X).reshape(len(X), -1)
+    p = X.shape[1]
+    order = [p] * intercept + list(range(p))
+    columns = [_as_integers(X[:, j] if j < p else np.ones(len(X), int))[0] for j in order]
+    rows, pivots = [[Fraction(int(a @ b)) for b in columns] for a in columns], []
+    for i in range(len(rows)):
+        if rows[i][i]:
+            pivots.append(i)
+            rows[i] = [value / rows[i][i] for value in rows[i]]
+            for k in set(range(len(rows))) - {i}:
+                rows[k] = [a - rows[k][i] * b for a, b in zip(rows[k], rows[i], strict=True)]
+    free, is_open = set(range(len(rows))) - set(pivots), np.zeros(p + 1, bool)
+    for i, j in enumerate(order):
+        is_open[j] = i in free or any(rows[i][k] for k in free)
+    return [order[i] for i in pivots if order[i] < p], is_open
+
+
 def check_member(fits, index, X, y, **model):
-    """One of many fits is exact if its data determine it, and NaN otherwise."""
+    """One of many fits is exact in whatever its data determine, and NaN in the rest."""
+    found = np.append(fits.coef[index], fits.intercept[index])
+    if not len(y):
+        assert not fits.ok[index] and np.isnan(found).all()
+        return
+    X = np.asarray(X).reshape(len(y), -1)
     try:
-        exact = Exact(X, y, **model) if len(y) else None
+        exact = Exact(X, y, **model)
     except ZeroDivisionError:
-        exact = None
-    assert fits.ok[index] == (exact is not None)
-    if exact:
-        exact.check(fits.coef[index], fits.intercept[index])
+        kept, is_open = dependence(X, model.get("intercept", True))
+        assert not fits.ok[index] and np.isnan(found).tolist() == is_open.tolist()
+        exact = Exact(X[:, kept], y, **model)
+        if not is_open[:-1].all():
+            found[is_open] = 0
+            assert exact.error(np.where(is_open[kept], exact.floats, found[kept])) <= 1e-12
+        if not is_open.all() and not is_open[-1] and kept:
+            exact.check(exact.floats, found[-1])
     else:
-        assert np.isnan(fits.coef[index]).all() and np.isnan(fits.intercept[index])
+        assert fits.ok[index]
+        exact.check(found[:-1], found[-1])
 
 
 def nist_digits(nist, coef, intercept):

@@ -28,8 +28,8 @@ def test_each_instruction_set(name):
         pytest.skip(f"this CPU does not run {name}")
     assert f"instruction set: {name} " in run_python("lf.show_config()", LINREG_FAST_ISA=name)
     if name != _linreg_fast_native.instruction_set():  # the rest of the suite covers that one
-        topics = "accuracy", "borders", "textbook", "many", "rolling", "descent", "accumulator"
-        files = [f"tests/test_{topic}.py" for topic in topics]
+        topics = "accuracy borders textbook descent accumulator many shared rolling decay partial"
+        files = [f"tests/test_{topic}.py" for topic in f"{topics} fitted_values".split()]
         run_tests(*files, "-k", "native", LINREG_FAST_ISA=name)
 
 

@@ -141,3 +141,62 @@ def test_to_frame_has_null_for_nan(backend, frame):
     table = pl.DataFrame(table)
     assert table.filter(pl.col("x") > 10).is_empty()
     assert [table[name].null_count() for name in ("x", "x_stderr", "r2", "ok")] == [4, 4, 4, 0]
+
+
+def long_labels():
+    """Past a thousand rows, labels are numbered as they are stored."""
+    codes = np.random.default_rng(1).integers(4, size=3000)
+    words = np.array(["", "a", "a long word that ends in 1", "a long word that ends in 2"])[codes]
+    days = np.datetime64("1969-12-30") + codes
+    text = pa.array(words.tolist())
+    recoded = [text[:1200].dictionary_encode(), text[1200:].dictionary_encode()]
+    return codes, {
+        "from 0": codes,
+        "close": codes * 3 - 5,
+        "at the ends": np.array([-(2**63), -1, 5, 2**63 - 1])[codes],
+        "unsigned": np.array([0, 1, 2**63, 2**64 - 1], np.uint64)[codes],
+        "Polars text": pl.Series(words),
+        "Polars chunks": pl.concat([pl.Series(words[:7]), pl.Series(words[7:])], rechunk=False),
+        "Polars categories": pl.Series(words, dtype=pl.Categorical),
+        "Polars dates": pl.Series(days),
+        "Arrow text": text,
+        "Arrow slices": pa.chunked_array([text[:1501], text[1501:1501], text[1501:]]),
+        "Arrow long text": text.cast(pa.large_string()),
+        "Arrow dictionaries": pa.chunked_array(recoded),
+        "Arrow dates": pa.array(days),
+        "pandas objects": pd.Series(words, dtype=object),
+        "pandas text": pd.Series(words, dtype="string[pyarrow]"),
+        "pandas categories": pd.Series(words, dtype="category"),
+        "pandas zoned": pd.Series(days).dt.tz_localize("Asia/Tokyo"),
+    }
+
+
+LONG_CODES, LONG_LABELS = long_labels()
+
+
+def with_a_null(labels):
+    if isinstance(labels, pd.Series):
+        return labels.mask(labels.index == 2000)
+    if isinstance(labels, pl.Series):
+        return labels.clone().scatter(2000, None)
+    if isinstance(labels, np.ndarray):
+        return np.ma.array(labels, mask=np.arange(3000) == 2000)
+    parts = pa.chunked_array(labels if isinstance(labels, pa.ChunkedArray) else [labels])
+    return pa.chunked_array([*parts[:2000].chunks, pa.nulls(1, labels.type), *parts[2001:].chunks])
+
+
+@pytest.mark.parametrize("kind", LONG_LABELS)
+def test_long_columns(backend, rng, kind):
+    x, labels = rng.standard_normal(3000), LONG_LABELS[kind]
+    counts = np.bincount(LONG_CODES)
+    fits = lf.ols_grouped(x, x * LONG_CODES, labels, backend=backend)
+    assert_allclose(fits.coef[:, 0], range(4), atol=1e-12)
+    assert fits.n_obs.tolist() == counts.tolist()
+    assert list(fits.groups) == list(lf.ols_grouped(x[:99], x[:99], labels[:99]).groups)
+    assert_allclose(fits.predict(x, labels), x * LONG_CODES, atol=1e-12)
+
+    with pytest.raises(ValueError, match="missing label at row 2000"):
+        lf.ols_grouped(x, x, with_a_null(labels), backend=backend)
+    counts[LONG_CODES[2000]] -= 1
+    dropped = lf.ols_grouped(x, x, with_a_null(labels), missing="drop", backend=backend)
+    assert dropped.n_obs.tolist() == counts.tolist()

@@ -58,6 +58,9 @@ def numbers_of(result):
         value = None if name.startswith("_") else getattr(result, name, None)
         if name == "history" and value:
             found |= numbers_of(value)
+        elif name == "predict" and isinstance(result, lf.Fits):
+            if result.coef.shape[0] < len(X):  # windows have forecasts instead
+                found[name] = value(X[:5], None if result.groups is None else LABELS[:5])
         elif name in ("predict", "predict_interval", "conf_int") and (
             name == "predict" or hasattr(result, "intercept_stderr")
         ):
@@ -102,6 +105,25 @@ SHAPES = {
     "targets": with_many_targets(lf.ols, cov="HC2"),
     "targets with gaps": with_many_targets(lf.ols, 0.1),
     "targets, searched": with_many_targets(lf.ridge_cv),
+    "targets in groups": with_many_targets(
+        lf.ols_grouped, 0.1, groups=LABELS, cov="HC3", residuals=True
+    ),
+    "targets in windows": with_many_targets(
+        lf.ols_rolling, 0.02, window=30, min_obs=20, stats=True, residuals=True
+    ),
+    "decay": lambda **o: [
+        lf.ols_rolling(X, Y, window, halflife=15, min_obs=9, stats=True, residuals=True, **o)
+        for window in (None, 50)
+    ],
+    "partly determined": lambda **o: [
+        lf.ols_grouped(
+            np.c_[X[:, :2], X[:, 2] * (LABELS > 2)], Y, LABELS, stats=True, residuals=True, **o
+        )
+    ],
+    "robust members": lambda **o: [
+        lf.ols_batch(X, np.stack([Y, Y**2]), cov=lf.HAC(3), residuals=True, **o),
+        lf.fit_line(X.T, Y, cov="HC1", min_obs=5, **o),
+    ],
 }
 
 

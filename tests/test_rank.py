@@ -193,7 +193,8 @@ def test_wide_penalized_intercept_at_extreme_size(rng, backend):
 
 def test_very_wide_members(rng, backend):
     X, y = rng.standard_normal((2, 5, 100_000)), rng.standard_normal((2, 5))
-    assert not lf.ols_batch(X, y, backend=backend).ok.any()
+    with pytest.warns(lf.RankWarning, match="100001 parameters"):
+        assert not lf.ols_batch(X, y, backend=backend).ok.any()
     wanted = lf.ridge(X[1], y[1], 1e5)
     for fits in (
         lf.ols_batch(X, y, alpha=1e5, stats=True, backend=backend),

@@ -107,7 +107,8 @@ def test_statistics_defaults_and_index(rng, backend):
         last[["b", "b_stderr", "b_p", "r2"]].tolist(),
         [alone.coef[1], alone.stderr[1], alone.pvalues[1], alone.r2],
     )
-    assert not lf.ols_rolling(X, y, 31, missing="drop", backend=backend).ok.any()
+    with pytest.warns(lf.RankWarning, match="min_obs is 31, but the most rows in any fit are 29"):
+        assert not lf.ols_rolling(X, y, 31, missing="drop", backend=backend).ok.any()
     assert lf.ols_rolling(X, y, None, missing="drop", backend=backend).ok.argmax() == 2
 
 

@@ -124,7 +124,7 @@ def test_a_stream_is_as_precise_as_its_roughest_chunk(rng, backend, tmp_path):
 def test_members_take_their_own_steps(rng, backend):
     easy, y = conditioned(rng, 60, 3, 1)
     X = np.stack([easy, conditioned(rng, 60, 3, 1e7)[0], np.ones((60, 3))])
-    wanted = [Step.FLOAT64, Step.DOUBLE_DOUBLE, Step.NONE]
+    wanted = [Step.FLOAT64, Step.DOUBLE_DOUBLE, Step.PARTIAL]
     rows = np.vstack(X), np.tile(y, 3)
     assert lf.ols_batch(X, y, backend=backend)._solution.step.tolist() == wanted
     grouped = lf.ols_grouped(*rows, np.arange(180) // 60, backend=backend)
