@@ -2,13 +2,67 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from . import contests as c
-from . import small, targets
+from . import many, small, targets
 from .timing import Case
+
+
+def _many_fits(size: Callable[[int], int]) -> list[Case]:
+    members, million, rows, groups = map(size, (10**5, 10**6, 2 * 10**6, 40_000))
+    side = round(size(90_000) ** 0.5)
+    batch = partial(many.batch, members, 50, 3)
+    grouped = partial(many.grouped, rows, 3, groups)
+    rolling = partial(many.rolling, million, 5, 250)
+    beta = partial(many.rolling_beta, million, 60)
+    return [
+        Case(f"ols_batch {members:,} of 50 x 3", 6, batch),
+        Case("ols_batch, the same with stats", 4, partial(batch, stats=True)),
+        Case(
+            f"ols_batch {members // 2:,} of one 240 x 6",
+            2,
+            partial(many.batch, members // 2, 240, 6, shared=True),
+        ),
+        Case(f"fit_line cube 240 x {side} x {side}", 2, partial(many.cube, 240, side, gaps=False)),
+        Case("fit_line cube, the same with gaps", 2, partial(many.cube, 240, side, gaps=True)),
+        Case("fit_line cube 40 x 500 x 500", 1, partial(many.cube, 40, 500, gaps=False)),
+        Case("xarray.fit_line 120 x 128 x 128, gaps", 100, partial(many.labelled_cube, 120, 128)),
+        Case(f"ols_grouped {rows:,} x 3, {groups:,} shuffled groups", 25, grouped),
+        Case("ols_grouped, the same sorted", 8, partial(grouped, shuffled=False)),
+        Case("ols_grouped, shuffled with stats", 8, partial(grouped, stats=True)),
+        Case(
+            f"ols_grouped {million:,} x 6, 500 groups, residuals",
+            4,
+            partial(many.grouped_residuals, million, 6, 500),
+        ),
+        *(
+            Case(
+                f"ols_grouped {3 * million:,} x 1, by {keys}, {library}",
+                target,
+                partial(many.grouped_beta, 3 * million, 3000, keys, library),
+            )
+            for keys, library, target in (
+                ("integer", "Polars", 3),
+                ("text", "Polars", 1.5),
+                ("text", "pandas", 1.5),
+                ("date and text", "Polars", 2),
+                ("date and text", "pandas", 2),
+                ("date and text", "Arrow", 2),
+            )
+        ),
+        Case(f"ols_rolling {million:,} x 1, window 60", 2, beta),
+        Case("ols_rolling, the same of prices", 1.5, partial(beta, prices=True)),
+        Case("ols_rolling, the same with a half-life", 2, partial(beta, decays=True)),
+        Case(f"ols_rolling {million:,} x 5, window 250", 50, rolling),
+        Case("ols_rolling, the same with stats", 8, partial(rolling, stats=True)),
+        Case(
+            "ols_rolling 2,500 x 3, 500 targets", 2, partial(many.rolling_assets, 2500, 3, 500, 250)
+        ),
+    ]
 
 
 def all_cases(quick: bool) -> list[Case]:
@@ -20,8 +74,7 @@ def all_cases(quick: bool) -> list[Case]:
     def ols(n: int, p: int, target: float) -> Case:
         return Case(f"ols {size(n):,} x {p:,}", target, partial(c.fit, size(n), p))
 
-    million, rows, groups = size(10**6), size(2 * 10**6), size(40_000)
-    side = 100 if quick else 300
+    million, rows = size(10**6), size(2 * 10**6)
     return [
         Case("fit_line 20", 4, partial(c.line, 20)),
         Case(f"fit_line {size(10**7):,}", 2.5, partial(c.line, size(10**7))),
@@ -64,25 +117,7 @@ def all_cases(quick: bool) -> list[Case]:
             5,
             partial(c.dummies, size(200_000), 50),
         ),
-        Case(f"ols_batch {size(10**5):,} of 50 x 3", 6, partial(c.batch, size(10**5), 50, 3)),
-        Case("ols_batch, the same with stats", 4, partial(c.batch, size(10**5), 50, 3, stats=True)),
-        Case(f"fit_line cube 240 x {side} x {side}", 2, partial(c.cube, 240, side, gaps=False)),
-        Case("fit_line cube, the same with gaps", 2, partial(c.cube, 240, side, gaps=True)),
-        Case(
-            f"ols_grouped {rows:,} x 3, {groups:,} shuffled groups",
-            15,
-            partial(c.grouped, rows, 3, groups),
-        ),
-        Case(
-            "ols_grouped, the same sorted", 8, partial(c.grouped, rows, 3, groups, shuffled=False)
-        ),
-        Case(
-            "ols_grouped, shuffled with stats", 8, partial(c.grouped, rows, 3, groups, stats=True)
-        ),
-        Case(f"ols_rolling {million:,} x 5, window 250", 15, partial(c.rolling, million, 5, 250)),
-        Case(
-            "ols_rolling, the same with stats", 8, partial(c.rolling, million, 5, 250, stats=True)
-        ),
+        *_many_fits(size),
         Case("jit.fit_line, 10,000 of 20", 2, partial(c.inside_njit, 10_000, 20, 1)),
         Case("jit.ols, 10,000 of 50 x 3", 1.5, partial(c.inside_njit, 10_000, 50, 3)),
         Case(f"HC3 errors {size(200_000):,} x 20", 20, partial(c.robust, size(200_000), 20)),
@@ -124,5 +159,5 @@ def all_cases(quick: bool) -> list[Case]:
         Case("ridge, NumPy alpha, 100 x 4", 3, partial(small.ridge_with_numpy_alpha, 100, 4)),
         Case("fit_line, lists of 20", 1, partial(small.line_from_lists, 20)),
         Case("Accumulator, 200 chunks of 100 x 8", 1.5, partial(small.chunks, 200, 100, 8)),
-        Case("ols_batch, 24 of 30 x 2", 2, partial(c.batch, 24, 30, 2)),
+        Case("ols_batch, 24 of 30 x 2", 2, partial(many.batch, 24, 30, 2)),
     ]

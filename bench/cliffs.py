@@ -70,8 +70,8 @@ JOBS = [
     ("Clustered errors", _calling(partial(_errors, lf.Cluster)), [(100_000, 10, 1)]),
     (
         "ols_batch, 50 rows each",
-        _calling(lambda X, y: lf.ols_batch(X.reshape(-1, 50, 4), y.reshape(-1, 50))),
-        [(500_000, 4, 1)],
+        _calling(lambda X, y: lf.ols_batch(X.reshape(len(y) // 50, 50, -1), y.reshape(-1, 50))),
+        [(500_000, 4, 1), (200_000, 20, 1)],
     ),
     (
         "ols_grouped, 50 rows each",
@@ -81,6 +81,18 @@ JOBS = [
     (
         "ols_rolling, 250 rows each",
         _calling(partial(lf.ols_rolling, window=250)),
+        [(500_000, 1, 1), (100_000, 5, 1), (20_000, 20, 1), (2500, 4, 200)],
+    ),
+    ("ols_rolling, expanding", _calling(lf.ols_rolling), [(100_000, 5, 1)]),
+    ("ols_rolling, decaying", _calling(partial(lf.ols_rolling, halflife=60)), [(100_000, 5, 1)]),
+    (
+        "ols_rolling, timed",
+        lambda X, y: partial(lf.ols_rolling, X, y, 1000, times=np.arange(len(y)) ** 1.1),
+        [(100_000, 5, 1)],
+    ),
+    (
+        "ols_rolling, 100 groups",
+        lambda X, y: partial(lf.ols_rolling, X, y, 60, groups=np.arange(len(y)) % 100),
         [(100_000, 5, 1)],
     ),
 ]

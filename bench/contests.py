@@ -12,7 +12,7 @@ import numpy as np
 import linreg_fast as lf
 
 from . import peers
-from .data import EASY, Hardness, regression
+from .data import regression
 from .timing import Call, Contender, Contest
 
 
@@ -107,123 +107,13 @@ def descent() -> Contest:
     return Contest(mine | {"numba loop": compiled}, lambda: [loop(x, y, -20.0, 0.0)])
 
 
-def _sampled(count: int, first: int, solve: Callable[[int], Any]) -> Any:
+def sampled(count: int, first: int, solve: Callable[[int], Any]) -> Any:
     """References for twenty members; the others are not compared."""
     chosen = np.linspace(first, count - 1, 20).astype(int)
     solutions = np.array([solve(member) for member in chosen])
     reference = np.full((count, solutions.shape[1]), np.nan)
     reference[chosen] = solutions
     return reference
-
-
-def batch(
-    count: int, n: int, p: int, hard: Hardness = EASY, *, stats: bool = False, shared: bool = False
-) -> Contest:
-    X, y = regression(n, p, hard=hard, leading=(count,))
-    X = X[0] if shared else X
-
-    def stacked() -> Call:
-        design = np.concatenate([X, np.ones((*X.shape[:-1], 1))], axis=-1)
-        transposed = design.swapaxes(-1, -2)
-        if shared:
-            return lambda: (y @ np.linalg.solve(transposed @ design, transposed).T)[:, :-1]
-        return lambda: np.linalg.solve(transposed @ design, transposed @ y[..., None])[:, :-1, 0]
-
-    return Contest(
-        ours(lambda b: lf.ols_batch(X, y, stats=stats, backend=b).coef)
-        | {"numpy stacked": stacked},
-        lambda: _sampled(count, 0, lambda i: peers.refined_solution(X if shared else X[i], y[i])),
-    )
-
-
-def cube(steps: int, side: int, *, gaps: bool) -> Contest:
-    rng = np.random.default_rng(0)
-    t = np.arange(float(steps))
-    values = rng.standard_normal((steps, side, side)) + 0.01 * t[:, None, None]
-    if gaps:
-        values[rng.random(values.shape) < 0.1] = np.nan
-    flat = values.reshape(steps, -1)
-
-    def vectorised() -> Any:
-        if gaps:
-            present = ~np.isnan(flat)
-            n, st, stt = np.vander(t, 3, increasing=True).T @ present
-        else:
-            n, st, stt = steps, t.sum(), t @ t
-        sy, sty = np.vander(t, 2, increasing=True).T @ (
-            np.where(present, flat, 0) if gaps else flat
-        )
-        slope = (n * sty - st * sy) / (n * stt - st * st)
-        _intercept = (sy - slope * st) / n
-        return slope
-
-    def one(i: int) -> Any:
-        return peers.refined_solution(*peers.complete_rows(t[:, None], flat[:, i], None))
-
-    others = {"numpy vectorised": ready(vectorised)}
-    if not gaps:
-        others["np.polyfit"] = ready(lambda: np.polyfit(t, flat, 1)[0])
-    mine = ours(
-        lambda b: (
-            lf.fit_line(t, values, axis=0, missing="drop" if gaps else "raise", backend=b).slope
-        )
-    )
-    return Contest(mine | others, lambda: _sampled(side * side, 0, one))
-
-
-def grouped(
-    n: int,
-    p: int,
-    groups: int,
-    hard: Hardness = EASY,
-    *,
-    shuffled: bool = True,
-    stats: bool = False,
-) -> Contest:
-    X, y = regression(n, p, hard=hard)
-    labels = np.arange(n) * groups // n
-    if shuffled:
-        np.random.default_rng(0).shuffle(labels)
-
-    def polars_ds() -> Call:
-        import polars_ds as pds
-
-        frame, names = peers.polars_frame(X, y, label=labels)
-        query = pds.lin_reg(*names, target="y", add_bias=True).alias("coef")
-        return lambda: (
-            frame.group_by("label")
-            .agg(query)
-            .sort("label")["coef"]
-            .list.to_array(p + 1)
-            .to_numpy()[:, :-1]
-        )
-
-    return Contest(
-        ours(lambda b: lf.ols_grouped(X, y, labels, stats=stats, backend=b).coef)
-        | {"polars-ds": polars_ds},
-        lambda: _sampled(
-            groups, 0, lambda g: peers.refined_solution(X[labels == g], y[labels == g])
-        ),
-    )
-
-
-def rolling(n: int, p: int, window: int, hard: Hardness = EASY, *, stats: bool = False) -> Contest:
-    X, y = regression(n, p, hard=hard)
-
-    def polars_ds() -> Call:
-        import polars_ds as pds
-
-        frame, names = peers.polars_frame(X, y)
-        query = pds.rolling_lin_reg(
-            *names, target="y", window_size=window, add_bias=True
-        ).struct.field("coeffs")
-        return lambda: frame.select(query).to_series().list.to_array(p + 1).to_numpy()[:, :-1]
-
-    def one(i: int) -> Any:
-        return peers.refined_solution(X[i - window + 1 : i + 1], y[i - window + 1 : i + 1])
-
-    mine = ours(lambda b: lf.ols_rolling(X, y, window, stats=stats, backend=b).coef)
-    return Contest(mine | {"polars-ds": polars_ds}, lambda: _sampled(n, window, one))
 
 
 def robust(n: int, p: int) -> Contest:
@@ -347,5 +237,5 @@ def inside_njit(count: int, n: int, p: int) -> Contest:
         ),
     }
     return Contest(
-        contenders, lambda: _sampled(count, 0, lambda i: peers.refined_solution(X[i], y[i]))
+        contenders, lambda: sampled(count, 0, lambda i: peers.refined_solution(X[i], y[i]))
     )

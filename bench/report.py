@@ -17,7 +17,7 @@ from linreg_fast._core.extension import native
 from . import cases, cliffs, contests, pages, resources, sweep
 from .timing import Case, Outcome, duration, run_cases
 
-_PEERS = ["numpy", "scipy", "numba", "scikit-learn", "statsmodels", "polars-ds"]
+_PEERS = ["numpy", "scipy", "numba", "scikit-learn", "statsmodels", "polars-ds", "numbagg"]
 
 
 def _cell(outcome: Outcome, contender: str | None) -> str:
@@ -61,7 +61,7 @@ def machine(quick: bool) -> str:
 def targets(quick: bool) -> str:
     outcomes = run_cases(cases.all_cases(quick), 1 if quick else 3)
     shown = outcomes[::-1]
-    figure, axes = plt.subplots(figsize=(9, 11), layout="constrained")
+    figure, axes = plt.subplots(figsize=(9, 15), layout="constrained")
     bars = axes.barh(
         [o.case for o in shown],
         np.array([o.ratio() for o in shown]) - 1,

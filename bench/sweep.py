@@ -10,7 +10,7 @@ import numpy as np
 
 import linreg_fast as lf
 
-from . import contests, peers, targets
+from . import many, peers, targets
 from .contests import ours, ready
 from .data import EASY, Hardness, draw_hardness, regression
 from .timing import Case, Contest
@@ -147,11 +147,11 @@ def draw_cases(seed: int, count: int, quick: bool) -> list[Case]:
             return _case(
                 f"batch {members} of {rows} x {p}",
                 4,
-                partial(contests.batch, members, rows, p),
+                partial(many.batch, members, rows, p),
                 hard,
             )
         build = partial(
-            getattr(contests, job), members * rows, p, members if job == "grouped" else rows
+            getattr(many, job), members * rows, p, members if job == "grouped" else rows
         )
         return _case(f"{job} {members * rows} x {p}, {rows} rows each", 8, build, hard)
 
@@ -167,10 +167,10 @@ def draw_cases(seed: int, count: int, quick: bool) -> list[Case]:
 
     def draw() -> Case:
         others = ["wide", "estimator", "Accumulator", "predict", "mse"]
-        many, inferring = ["batch", "grouped", "rolling"], ["ridge_cv", "robust", "gaps"]
-        job = str(rng.choice(["ols"] * 5 + ["ridge"] * 2 + others + many + inferring))
-        if job in many + inferring:
-            return many_fits(job) if job in many else inference(job)
+        several, inferring = ["batch", "grouped", "rolling"], ["ridge_cv", "robust", "gaps"]
+        job = str(rng.choice(["ols"] * 5 + ["ridge"] * 2 + others + several + inferring))
+        if job in several + inferring:
+            return many_fits(job) if job in several else inference(job)
         p = size(1, 2000 if job in ("ols", "ridge") else 200)
         n = size(max(5, 2 * p + 4), min(1e7, most_values / p))
         if job == "wide":
