@@ -44,6 +44,8 @@ add_library(linreg_core STATIC
   cpp/solvers/member.cpp
   cpp/solvers/members.cpp
   cpp/solvers/normal_equations.cpp
+  cpp/solvers/polynomial.cpp
+  cpp/solvers/polynomial_stack.cpp
   cpp/solvers/precise.cpp
   cpp/solvers/precise_windows.cpp
   cpp/solvers/refinement.cpp
@@ -84,6 +86,7 @@ pybind11_add_module(_linreg_fast_native
   cpp/bindings/gil.cpp
   cpp/bindings/many_fits.cpp
   cpp/bindings/module.cpp
+  cpp/bindings/polynomials.cpp
   cpp/bindings/records.cpp
   cpp/bindings/runtime.cpp
   cpp/bindings/table.cpp)

@@ -50,6 +50,13 @@ py::object loss(py::handle view, py::handle coef, py::handle intercept, bool gra
   return py::make_tuple(mse, slope);
 }
 
+double log_weights(py::handle view, bool has_gaps) {
+  const Table table = has_gaps ? table_of(view) : some_columns(table_of(view), 0, 0);
+  double total = 0;
+  run(size_of_pass(table, 0), [&] { total = log_weights_pass(table); });
+  return total;
+}
+
 py::array cross_products(py::handle view) {
   const Table& table = table_of(view);
   const Index p = table.features;
@@ -140,6 +147,7 @@ py::array path_squares(py::handle view, py::handle given) {
 
 void bind_evaluation(py::module_& module) {
   define<loss>(module, "loss");
+  define<log_weights>(module, "log_weights");
   define<cross_products>(module, "cross_products");
   define<project>(module, "project");
   define<path_squares>(module, "path_squares");

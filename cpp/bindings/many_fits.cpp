@@ -1,4 +1,5 @@
-// Batches, groups and windows.
+#include "bindings/many_fits.hpp"
+
 #include <vector>
 
 #include "bindings/bindings.hpp"
@@ -16,6 +17,8 @@ T* output(const py::object& array) {
   return array.is_none() ? nullptr
                          : reinterpret_cast<T*>(py::detail::array_proxy(array.ptr())->data);
 }
+
+}  // namespace
 
 ManyFits many_fits_of(double alpha, Index min_rows, py::handle out) {
 #define OUTPUT(T, name) output<T>(LINREG_FIELD(out, name))
@@ -55,6 +58,8 @@ Members stack_of(py::handle view) { return {table_of(view), Box<TableView>::of(v
 double size_of(const Members& stack) {
   return size_of_fit(stack.table) * static_cast<double>(stack.count);
 }
+
+namespace {
 
 bool fit_windows(Table table, py::handle rows, const ManyFits& fits) {
   const Dense<Index> bounds(LINREG_FIELD(rows, "bounds")), order(LINREG_FIELD(rows, "order"));

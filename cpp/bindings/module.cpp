@@ -7,5 +7,6 @@ PYBIND11_MODULE(_linreg_fast_native, module) {
   linreg::bind_fits(module);
   linreg::bind_evaluation(module);
   linreg::bind_many_fits(module);
+  linreg::bind_polynomials(module);
   linreg::bind_runtime(module);
 }

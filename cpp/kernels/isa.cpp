@@ -1,8 +1,10 @@
 // Compiled once per instruction set, with LINREG_ISA set to its name.
+#include "kernels/chebyshev.hpp"
 #include "kernels/descent.hpp"
 #include "kernels/fitted_values.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/gram_strips.hpp"
+#include "kernels/log_weights.hpp"
 #include "kernels/members.hpp"
 #include "kernels/path_squares.hpp"
 #include "kernels/precise_gram.hpp"
@@ -35,6 +37,12 @@
                                         subtract_rows,         \
                                         subtract_precise_rows, \
                                         descend,               \
+                                        log_weights,           \
+                                        log_scratch,           \
+                                        widen_span,            \
+                                        evaluate_series,       \
+                                        write_basis,           \
+                                        basis_scratch,         \
                                         fit_members,           \
                                         fit_members_precisely, \
                                         member_scratch,        \

@@ -85,6 +85,15 @@ struct Path {
 };
 constexpr Index kPathTargets = 24;  // are mixed at a time
 
+struct Span {
+  double least = HUGE_VAL, most = -HUGE_VAL;
+};
+
+// As linreg_fast._methods.chebyshev describes it.
+struct Domain {
+  double centre, centre_low, scale, unit;
+};
+
 // The passes in strips take this many targets at a time.
 constexpr Index kSweep = 96;
 
@@ -166,6 +175,20 @@ struct Kernels {
 
   // Takes up to `steps` steps and returns how many it took.
   Index (*descend)(const Descent&, DescentState&, Index steps);
+
+  // The sum of log(weight), over the rows of positive weight that have no missing value.
+  double (*log_weights)(const Table&, Range, double* scratch);
+  Index (*log_scratch)(const Table&);
+
+  // Takes in the first column less the shift, over the rows that count. False on a value to refuse.
+  bool (*widen_span)(const Table&, Range, double shift, Span&, double* scratch);
+  // As Backend.series_values.
+  bool (*evaluate_series)(const Table&, Range, const Domain&, const double* series, Index degree,
+                          double* out, double* scratch);
+  // A polynomial's basis at the one column of a table. It writes whole vectors.
+  void (*write_basis)(const Table&, Range, const Domain&, Index degree, Panel high, Panel low,
+                      double* scratch);
+  Index (*basis_scratch)(const Table&);
 
   // The rest fit one member, window or group per lane, and leave Step::pending where they cannot
   // keep the promise. Those that return a bool are false on a value to refuse.

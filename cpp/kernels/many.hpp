@@ -115,6 +115,9 @@ enum class Outcome { settled, pending, refused };
 // A robust covariance: HC0 to HC3 by their number, and with lags Newey and West's.
 struct Robust {
   Index kind, lags;
+  // Null, or the errors are those of other parameters. Each has a row here of its multiples of the
+  // fit's. Both sets have their slopes in the factor's order, and then the intercept.
+  const double* conversion = nullptr;
 };
 
 inline namespace LINREG_ISA {

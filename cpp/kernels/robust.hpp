@@ -103,6 +103,15 @@ class MemberScores {
     return residual;
   }
 
+  LINREG_INLINE Vec influence(Index i) const {
+    if (!robust_.conversion || i > p_) return influences_[i];
+    Vec total{};
+    for (Index l = 0; l <= p_; ++l) {
+      total = multiply_add(splat(robust_.conversion[i * (p_ + 1) + l]), influences_[l], total);
+    }
+    return total;
+  }
+
   LINREG_INLINE bool score_rows(Index row, Index place, Index count) {
     const Vec inverse_root = splat(1 / fits_.root_weight[slot_]);
     const Vec share = load(cache_.values_at(row)) * inverse_root * inverse_root;
@@ -117,7 +126,7 @@ class MemberScores {
       residual = residual / (robust_.kind == 2 ? square_root(magnitude(free)) : free);
     }
     for (Index i = 0; i < p_ + 2; ++i) {
-      const Vec score = influences_[i] * share * (residual * splat(units_[i]));
+      const Vec score = influence(i) * share * (residual * splat(units_[i]));
       store(scores_ + i * kStride + place, select(counts, score, Vec{}));
     }
     return true;
@@ -130,7 +139,7 @@ class MemberScores {
       return false;
     }
     for (Index i = 0; i < p_ + 2; ++i) {
-      const Vec part = influences_[i] * square_root(magnitude(share)) * splat(classic_ * units_[i]);
+      const Vec part = influence(i) * square_root(magnitude(share)) * splat(classic_ * units_[i]);
       if (any_lane(rows & (splat(1e-7) < magnitude(part)))) squares_[i] = splat(NAN);
     }
     return true;

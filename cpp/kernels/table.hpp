@@ -37,6 +37,12 @@ LINREG_INLINE Index source_row(const Table& table, Index row) {
   return table.order ? table.order[row] : row;
 }
 
+LINREG_INLINE Column from_row(Column column, Index row) {
+  column.data += row * column.stride;
+  if (column.low) column.low += row * column.stride;
+  return column;
+}
+
 // Some of the columns, as the features of a table of their own.
 LINREG_INLINE Table some_columns(Table table, Index first, Index count) {
   table.columns += first;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 
 #include "linalg/chunks.hpp"
 
@@ -122,6 +123,16 @@ bool project_pass(const Table& table, const double* shift, const double* matrix,
     });
   });
   return finite;
+}
+
+double log_weights_pass(const Table& table) {
+  constexpr Index kRows = 32768;
+  Buffer<double> totals(divide_up(table.rows, kRows));
+  parallel_ranges(table.rows, kRows, [&](Range some) {
+    Buffer<double, 1024> scratch(kernels().log_scratch(table));
+    totals[some.begin / kRows] = kernels().log_weights(table, some, scratch.data());
+  });
+  return std::accumulate(totals.data(), totals.data() + totals.size(), 0.0);
 }
 
 void sample_shift(const Table& table, double reach, double* shift) {

@@ -19,6 +19,7 @@ Index precise_gram_pass(const Table& table, const double* shift, const double* s
                         Twofold* sums);
 bool project_pass(const Table& table, const double* shift, const double* matrix,
                   const double* offsets, Index count, double* out);
+double log_weights_pass(const Table& table);
 
 // A value near the middle of each column, from a few rows that count. It is one of the column's
 // own values, so a constant column shifts to exact zeros. But it is 0 where that lies within about

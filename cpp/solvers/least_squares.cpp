@@ -63,13 +63,6 @@ Digits digits_to_try(const Table& table) {
   return table.rows <= 64 && !is_wide(table) ? Digits::all : Digits::most;
 }
 
-bool is_nearly_singular(Solution& out) {
-  for (Index i = 0; i < out.rank; ++i) {
-    if (out.factor_row(i)[i] < 1e-7 * out.spread[out.order[i]]) return true;
-  }
-  return false;
-}
-
 void solve_and_measure(const Table& table, const Summary& summary, const Model& model,
                        Solution& out) {
   Buffer<Twofold> params(table.targets * (table.features + 1));

@@ -1,6 +1,7 @@
 #include "solvers/member.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "solvers/least_squares.hpp"
@@ -47,9 +48,9 @@ MemberTable::MemberTable(const Table& whole, const Member* members, Index count)
     }
   }
   const auto moved = [=](Column column, Index offset) {
-    column.data += offset + first * column.stride;
-    if (column.low) column.low += offset + first * column.stride;
-    return column;
+    column.data += offset;
+    if (column.low) column.low += offset;
+    return from_row(column, first);
   };
   for (Index j = 0; j < p; ++j) columns_[j] = moved(whole.columns[j], members->x_offset);
   for (Index t = 0; t < count; ++t) columns_[p + t] = moved(whole.columns[p], members[t].y_offset);
@@ -59,6 +60,15 @@ MemberTable::MemberTable(const Table& whole, const Member* members, Index count)
   table.columns = columns_.data();
   table.rows = rows;
   table.targets = count;
+}
+
+bool has_gaps(const Table& table, const Member& member) {
+  Column y = table.columns[table.features];
+  y.data += member.y_offset;
+  for (Index r = 0; table.drop_missing && r < member.rows; ++r) {
+    if (std::isnan(value_at(y, source_row(table, member.first + r)))) return true;
+  }
+  return false;
 }
 
 bool fit_together(const Table& table, const Member* members, Index count, const ManyFits& fits) {

@@ -11,6 +11,9 @@ inline bool share_rows(const Table& table, const Member& a, const Member& b) {
          (!table.weights || a.weight_offset == b.weight_offset);
 }
 
+// Whether a value of its y is missing, and dropped.
+bool has_gaps(const Table& table, const Member& member);
+
 // The rows of some members that share all but y, with a target for each of `count`, which may be 0.
 class MemberTable {
  public:

@@ -31,15 +31,6 @@ Index work_of(const Table& table, Index rows) {
   return (rows + 2 * columns) * columns * (columns + 8) / 2;
 }
 
-bool has_gaps(const Table& table, const Member& member) {
-  Column y = table.columns[table.features];
-  y.data += member.y_offset;
-  for (Index r = 0; table.drop_missing && r < member.rows; ++r) {
-    if (std::isnan(value_at(y, source_row(table, member.first + r)))) return true;
-  }
-  return false;
-}
-
 // Some members in the order of their slots. Each step fits those that it can, and keeps the rest.
 class Strip {
  public:

@@ -72,6 +72,13 @@ void solve_about_centre(const Summary& summary, const Model& model, Solution& ou
 
 }  // namespace
 
+bool is_nearly_singular(Solution& out) {
+  for (Index i = 0; i < out.rank; ++i) {
+    if (out.factor_row(i)[i] < 1e-7 * out.spread[out.order[i]]) return true;
+  }
+  return false;
+}
+
 void solve_precisely(const Summary& summary, const Model& model, Solution& out, Twofold* params) {
   out.rows = summary.rows;
   out.own_constant = false;

@@ -5,6 +5,9 @@
 
 namespace linreg {
 
+// Whether it needs a summary with Digits::all.
+bool is_nearly_singular(Solution& out);
+
 // Step 3: solves a summary in double-double. `params`, if given, receives each target's intercept
 // and slopes before they are rounded.
 void solve_precisely(const Summary& summary, const Model& model, Solution& out,

@@ -24,6 +24,7 @@ int main() {
     const Call call(3);
     tests::test_fits();
     tests::test_many_fits();
+    tests::test_polynomials();
   }
   tests::test_pool();
   std::printf("%d passed, %d failed\n", tests::checks - tests::failures, tests::failures);

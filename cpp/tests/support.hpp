@@ -110,6 +110,7 @@ inline Solution fitted(const Table& table, const Model& model = {}) {
 
 void test_fits();
 void test_many_fits();
+void test_polynomials();
 void test_pool();
 
 }  // namespace linreg::tests
