@@ -37,6 +37,27 @@ class Backend(Protocol):
         """From the products of the rows, which are fewer than the features. None if that cannot
         keep the promise, or on a value to refuse."""
 
+    def fit_polynomial(
+        self, table: Table, degree: int, intercept: bool, /
+    ) -> tuple[Solution, Array, Array] | None:
+        """Of one feature and one target: the fit of a series (see _methods/chebyshev.py); if that
+        has full rank, the coefficients of x to x^degree and the constant; and the domain. None on a
+        value to refuse."""
+
+    def fit_polynomials(
+        self, stack: Table, robust: Any, out: Solution, series: Array, domains: Array, /
+    ) -> bool:
+        """The same for a stack, with the powers and their errors in `out`. `robust` is None, or the
+        kind and lags of robust_errors. It may leave any member to fit_polynomial, with a step of
+        255. False on a value to refuse."""
+
+    def polynomial_basis(self, x: Table, domain: Array, degree: int, /) -> Array:
+        """(2, degree, rows): the features that were fitted, and their low parts. A row outside the
+        domain gets any finite values."""
+
+    def series_values(self, x: Table, domain: Array, series: Array, /) -> tuple[Array, bool]:
+        """A polynomial's value at each row, and whether all of x is finite."""
+
     def summarize(self, table: Table, intercept: bool, /) -> Summary | None:
         """In float64 if that would give an accurate fit. None on a value to refuse."""
 
@@ -99,6 +120,9 @@ class Backend(Protocol):
 
     def path_squares(self, table: Table, path: Path, /) -> Array:
         """(penalties, targets): the weighted sums of (y - X @ coef)², for finite float64 values."""
+
+    def log_weights(self, table: Table, has_gaps: bool, /) -> float:
+        """The sum of log(w) over the rows that count. Unless `has_gaps`, it reads w alone."""
 
     def cross_products(self, table: Table, /) -> Array:
         """The upper triangle of X'WX."""

@@ -103,7 +103,7 @@ class Schema:
             table.features,
             table.target_shape,
             table.names,
-            table.target_names if table.targets > 1 else None,  # a lone name says too little
+            table.target_names,
             table.kinds,
             table.target_kinds,
             weight_kinds or NUMBERS,
@@ -158,9 +158,11 @@ class Contents:
 
     schema: Schema
     summaries: list[Summary]  # one for all targets or, once they have lost different rows, one each
+    # The sum of log(weight): a float, or one per target. NaN if version 0.1.0 saved weighted rows.
+    log_weights: Any = 0.0
 
     def changed(self, **fields: Any) -> Contents:
-        return Contents(dataclasses.replace(self.schema, **fields), self.summaries)
+        return dataclasses.replace(self, schema=dataclasses.replace(self.schema, **fields))
 
 
 class Step(enum.IntEnum):
@@ -211,6 +213,7 @@ class Solution(NamedTuple):
     unmerged: Any = None
     loose_intercept: bool = False  # whether a dependence leaves the intercept undetermined
     own_constant: Any = False  # whether the features span a constant, without an intercept
+    known: Any = False  # of one fit or many: whether the weights are 1 / variance, not only ratios
 
     # The rest is of many fits only.
     freedom: Any = None  # of their tests, or NaN; with `stderr`. Decay also changes root_weight.

@@ -18,7 +18,7 @@ from .many.tasks import evaluate_many, fit_many, order_rows, robust_errors
 from .plumbing import projection
 from .plumbing.calls import NEVER_STOP, run, work_of_fit
 from .plumbing.table import view
-from .precision import checked_wide, many_residuals, steps
+from .precision import checked_wide, many_residuals, polynomial, steps
 from .precision.checked_line import fit_checked_line
 from .precision.double_double import DOUBLE_DOUBLE
 from .precision.merging import merge_into
@@ -35,7 +35,10 @@ __all__ = [
     "evaluate_many",
     "fit",
     "fit_many",
+    "fit_polynomial",
+    "fit_polynomials",
     "fit_wide",
+    "log_weights",
     "loss",
     "merge",
     "name",
@@ -43,9 +46,11 @@ __all__ = [
     "number_text",
     "order_rows",
     "path_squares",
+    "polynomial_basis",
     "project",
     "residuals",
     "robust_errors",
+    "series_values",
     "solve",
     "standard_errors",
     "summarize",
@@ -97,6 +102,28 @@ def fit(table: Any, alphas: Any, intercept: bool, penalize_intercept: bool, /) -
 def fit_wide(table: Any, alphas: Any, intercept: bool, /) -> Any:
     work = work_of_fit(table.features, table.rows, table.targets)
     return run(work, checked_wide.fit_wide, table.data, alphas, intercept)
+
+
+def fit_polynomial(table: Any, degree: int, intercept: bool, /) -> Any:
+    out, work = new_fitted(degree, 1), 10 * work_of_fit(table.rows, degree, 1)
+    found = run(work, polynomial.fit_polynomial, table.data, intercept, out)
+    return found and (Solution(out, intercept), *found)
+
+
+def fit_polynomials(stack: Any, robust: Any, out: Any, series: Array, domains: Array, /) -> bool:
+    """All are left to fit_polynomial."""
+    return True
+
+
+def polynomial_basis(x: Any, domain: Array, degree: int, /) -> Array:
+    parts = np.empty((2, degree, x.rows))
+    polynomial.write_basis(x.data, _dense(domain), *parts)
+    return parts
+
+
+def series_values(x: Any, domain: Array, series: Array, /) -> tuple[Array, bool]:
+    values = np.empty(x.rows)
+    return values, bool(polynomial.evaluate_series(x.data, _dense(domain), _dense(series), values))
 
 
 def summarize(table: Any, intercept: bool, /) -> Summary | None:
@@ -199,6 +226,14 @@ def weigh_squares(table: Any, given: Residuals, weights: Array, /) -> Array:
 def path_squares(table: Any, path: Path, /) -> Array:
     work = table.rows * path.slopes.size * len(path.basis)
     return run(work, many_residuals.path_squares, table.data, path)
+
+
+def log_weights(table: Any, has_gaps: bool, /) -> float:
+    data = table.data
+    counts = data.weights > 0
+    for values in (data.x, data.y) if has_gaps else ():
+        counts &= ~np.isnan(values.max(axis=1))
+    return float(np.log(data.weights[counts]).sum())
 
 
 def cross_products(table: Any, /) -> Array:
