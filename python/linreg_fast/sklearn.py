@@ -9,10 +9,12 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config, linear_model
+from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, validate_data
 
@@ -23,8 +25,10 @@ from ._data import options
 from ._data.arrays import is_sparse, refuse_unreadable
 from ._data.columns import check_kinds, library_of, read_columns, refuse_bad_values
 from ._data.kinds import TIMES, condensed, per_column
+from ._data.splits import read_splits
 from ._data.tables import Problem, check_table, problem_of
 from ._data.wrappers import hides_values, unwrap
+from ._methods.fold_scores import SCORINGS, mean_scores
 from ._methods.ridge_cv import search_alphas
 from ._methods.route import is_wide
 from ._methods.targets import fit_targets
@@ -190,7 +194,7 @@ class _OurSolver:
         backend = choose_backend(None)
         try:
             problem, dtype = self._read(*given, reset=True)
-            self._adopt(self._solve(backend, problem.view(backend)), problem, dtype)
+            self._adopt(self._solve(backend, problem.view(backend), X, y), problem, dtype)
         except (TypeError, ValueError):
             return False
         return True
@@ -198,7 +202,8 @@ class _OurSolver:
     def _is_ours(self) -> bool:
         raise NotImplementedError
 
-    def _solve(self, backend: Backend, table: Table) -> Fit:
+    def _solve(self, backend: Backend, table: Table, X: Any, y: Any) -> Fit:
+        """X and y are the caller's own, for a splitter."""
         raise NotImplementedError
 
     def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
@@ -243,7 +248,7 @@ class _Resumable(_OurSolver):
     def _penalty(self) -> Any:
         return 0.0
 
-    def _solve(self, backend: Backend, table: Table) -> Fit:
+    def _solve(self, backend: Backend, table: Table, X: Any, y: Any) -> Fit:
         if is_wide(table) or table.features > _MOST_RESUMABLE_FEATURES:
             intercept = bool(self.fit_intercept)
             estimates = fit_targets(backend, table, self._penalty(), intercept, False, "classic")
@@ -336,16 +341,24 @@ class Ridge(_Resumable, linear_model.Ridge):  # type: ignore[misc]
 
 
 class RidgeCV(_OurSolver, linear_model.RidgeCV):  # type: ignore[misc]
-    """`sklearn.linear_model.RidgeCV`. Its default, leave-one-out search runs on our solver."""
+    """`sklearn.linear_model.RidgeCV`. Our solver runs its default search, and one by `cv` that is
+    scored by R² or by squared errors."""
+
+    cv: Any
 
     def _is_ours(self) -> bool:
-        return self.cv is None and self.scoring is None and not self.store_cv_results
+        if self.cv is None:
+            return self.scoring is None and not self.store_cv_results
+        is_plain = not (self.store_cv_results or self.alpha_per_target)
+        return is_plain and self.scoring in SCORINGS and not get_config()["enable_metadata_routing"]
 
     def _coef_type(self, X: Any, common: Any) -> Any:
         return super()._coef_type(X, common) if hasattr(X, "dtype") else np.float64
 
-    def _solve(self, backend: Backend, table: Table) -> Fit:
+    def _solve(self, backend: Backend, table: Table, X: Any, y: Any) -> Fit:
         grid, problem = options.grid("alphas", self.alphas), problem_of(table)
+        if self.cv is not None:
+            return self._solve_by_folds(backend, problem, grid, X, y)
         options.positive("alphas", float(grid.min()))
         each, intercept = self.alpha_per_target and table.targets > 1, bool(self.fit_intercept)
         estimates, search = search_alphas(problem, grid, intercept, backend, shared=not each)
@@ -356,12 +369,28 @@ class RidgeCV(_OurSolver, linear_model.RidgeCV):  # type: ignore[misc]
         self.best_score_ = scores.max(axis=1) if per_target else scores.mean(axis=0).max()
         return Fit(estimates, Schema.of(table), backend.name)
 
+    def _solve_by_folds(
+        self, backend: Backend, problem: Problem, grid: Array, X: Any, y: Any
+    ) -> Fit:
+        splits = read_splits(check_cv(self.cv).split(X, y), problem.rows)
+        intercept, table = bool(self.fit_intercept), problem.view(backend)
+        scores = mean_scores(backend, problem, splits, grid, intercept, self.scoring)
+        self.alpha_, self.best_score_ = grid[scores.argmax()], scores.max()
+        estimates = fit_targets(backend, table, float(self.alpha_), intercept, False, "classic")
+        return Fit(estimates, Schema.of(table), backend.name)
+
     def _adopt(self, fit: Fit, problem: Problem, dtype: Any) -> None:
         super()._adopt(fit, problem, dtype)
         self.coef_ = self.coef_.ravel() if problem.y.width == 1 else self.coef_
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit, as scikit-learn's does."""
+        if isinstance(once := self.cv, Iterator):  # scikit-learn's own search may need it after us
+            self.cv = list(once)
+            try:
+                return self.fit(X, y, sample_weight, **params)
+            finally:
+                self.cv = once
         if params:
             _inspect_all(X, y, sample_weight)
             for name in "_fit", "_kinds":

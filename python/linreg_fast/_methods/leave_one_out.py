@@ -1,10 +1,8 @@
 """Exact leave-one-out errors of ridge for a whole grid of alphas, from one factorisation.
 
-With X's singular values s and whitened rows q, the penalty takes the share d = alpha / (s² + alpha)
-from each direction. A row's residual is then its least-squares residual plus q . (d * slopes), and
-its free variance, 1 - leverage, is the least-squares one plus w q² . d. Leaving the row out divides
-the first by the second. For a row of extreme leverage both are lost in rounding, so it is taken
-apart from the others.
+ridge_path.py gives a row's residual for each alpha. Its free variance, 1 - leverage, is the
+least-squares one plus w q² . d. Leaving the row out divides the first by the second. For a row of
+extreme leverage both are lost in rounding, so it is taken apart from the others.
 """
 
 from __future__ import annotations
@@ -15,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends import Backend
-from .._core.types import Array, Block, Columns, Path, Solution, Summary, join_blocks
+from .._core.types import Array, Block, Columns, Solution, Summary, join_blocks
 from .._data.columns import read_columns
 from .._data.tables import Problem
 from .estimate import Estimate
@@ -29,16 +27,14 @@ from .leverage import (
     residuals_at,
     solve_without,
     target_groups,
-    view_transposed,
     whitened_rows,
 )
+from .ridge_path import PAIRS, damping_of, path_errors, squared_errors
 from .route import is_wide, solve
 from .spectral import quick_svd, quiet_blas
 from .statistics import norms, square
 from .stream import summary_of
 
-# The pairs of a target and an alpha that one product takes.
-_PAIRS = 256
 # Up to this ratio of singular values, a direction in the space of coefficients keeps 8 digits.
 _MOST_SPREAD = 1e8
 
@@ -151,38 +147,12 @@ def spectrum_of(backend: Backend, problem: Problem, intercept: bool) -> Spectrum
     return _tall_spectrum(backend, problem, intercept)
 
 
-def _squared_errors(
-    backend: Backend, damping: Array, slopes: Array, whitened: Array, residuals: Array, scale: Array
-) -> Array:
-    """Per target and alpha, the sum over some rows of (scale * the ridge residual)²."""
-    sums = np.empty((len(slopes), len(damping)))
-    for targets in target_groups(len(slopes), _PAIRS // len(damping)):
-        shrunk = damping * slopes[targets, None]
-        count = len(shrunk)
-        left_out = multiply(backend, shrunk.reshape(count * len(damping), -1), whitened)
-        left_out = left_out.reshape(count, *scale.shape)
-        left_out += residuals[targets, None]
-        left_out *= scale
-        sums[targets] = np.einsum("tar,tar->ta", left_out, left_out)
-    return sums
-
-
-def _few_directions(damping: Array, tolerances: Array) -> tuple[Array, Array]:
-    """A basis and its mixing that give each alpha's damping to within a tolerance. Damping is
-    smooth in alpha, so about ten vectors do for a grid of any length."""
-    tolerances = np.maximum(tolerances, 1e-15 * np.abs(damping).max(axis=1) + 1e-300)
-    with quiet_blas(min(max(damping.shape), 512)):
-        _, sizes, basis = np.linalg.svd(damping / tolerances[:, None], full_matrices=False)
-        basis = basis[: max(np.count_nonzero(sizes > 1), 1)]
-        return basis, damping @ basis.T
-
-
 def _refitted_errors(
     backend: Backend, problem: Problem, row: int, alphas: Array, intercept: bool
 ) -> Array:
     """A row's errors when it is really left out: (targets, alphas)."""
     errors = []
-    for targets in target_groups(problem.y.width, 8 * _PAIRS // len(alphas)):
+    for targets in target_groups(problem.y.width, 8 * PAIRS // len(alphas)):
         own = range(targets.start, targets.stop)
         repeated = problem.with_targets([*own] * len(alphas))
         others = solve_without(backend, repeated, row, np.repeat(alphas, len(own)), intercept)
@@ -215,7 +185,7 @@ def _extreme_errors(
     part is left of it. The others are really left out."""
     rows, rank = np.array(list(extremes)), len(spectrum.sizes)
     shares, whitened = map(np.array, zip(*extremes.values(), strict=True))
-    damping, exact = _damping(spectrum, alphas), np.ones(len(rows), bool)
+    damping, exact = damping_of(spectrum.sizes, alphas), np.ones(len(rows), bool)
     least = LEAST_FREE_VARIANCE * damping.max(axis=1, initial=0)[:, None]
     if rank + intercept < spectrum.rows:
         if rank and spectrum.to_slopes is not None:
@@ -231,7 +201,7 @@ def _extreme_errors(
     exact &= (free > least).all(axis=0)
     scale = np.sqrt(shares[exact]) / free[:, exact]
     no_residuals = np.broadcast_to(0.0, (len(spectrum.slopes), scale.shape[1]))
-    errors = _squared_errors(
+    errors = squared_errors(
         backend, damping, spectrum.slopes, whitened[exact].T, no_residuals, scale
     )
     for row, share in zip(rows[~exact], shares[~exact], strict=True):
@@ -240,15 +210,11 @@ def _extreme_errors(
     return errors
 
 
-def _damping(spectrum: Spectrum, alphas: Array) -> Array:
-    return np.asarray(1 / (1 + square(spectrum.sizes / np.sqrt(alphas)[:, None])))
-
-
 def relative_errors(
     backend: Backend, problem: Problem, spectrum: Spectrum, alphas: Array, intercept: bool
 ) -> Array:
     """Weighted mean squared leave-one-out errors in each target's unit: (targets, alphas)."""
-    damping, extremes = _damping(spectrum, alphas), {}
+    damping, extremes = damping_of(spectrum.sizes, alphas), {}
     errors, applied = np.zeros((len(spectrum.slopes), len(alphas))), damping - spectrum.unfitted
     for targets in target_groups(len(errors), 2 * MOST_TARGETS):
         for rows, shares, whitened, residuals in spectrum.blocks(targets, len(alphas)):
@@ -263,19 +229,15 @@ def relative_errors(
                     extremes[rows[i]], scale[:, i] = (shares[i], whitened[:, i].copy()), np.inf
             slopes, least_free = spectrum.slopes[targets], scale.min(axis=1)
             np.divide(np.sqrt(shares), scale, out=scale)
-            if len(slopes) < MANY_TARGETS or not np.isfinite(damping.sum()) or not damping.size:
-                errors[targets] += _squared_errors(
-                    backend, applied, slopes, whitened, residuals, scale
-                )
-                continue
             # Beside the ridge residuals, whose error a row's small free variance magnifies.
             tolerances = (
-                1e-10 * least_free * np.maximum(damping.min(axis=1), spectrum.least_residual)
+                1e-10
+                * least_free
+                * np.maximum(damping.min(axis=1, initial=1), spectrum.least_residual)
             )
-            path = Path(-slopes, *_few_directions(applied, tolerances), np.square(scale, out=scale))
-            errors[targets] += backend.path_squares(
-                view_transposed(backend, whitened, residuals), path
-            ).T
+            errors[targets] += path_errors(
+                backend, applied, slopes, whitened, residuals, scale, tolerances
+            )
     if extremes:
         errors += _extreme_errors(backend, problem, spectrum, alphas, intercept, extremes)
     return errors
