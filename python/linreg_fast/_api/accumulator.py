@@ -79,7 +79,8 @@ class Accumulator:
                 "there are no rows to fit: the data so far is empty, missing or of zero weights"
             )
         schema = dataclasses.replace(contents.schema, drop=self._missing == "drop")
-        return Fit(stream.solve(backend, contents, alphas, self._intercept), schema, backend.name)
+        estimates = stream.solve(backend, contents, alphas, self._intercept)
+        return Fit(estimates, schema, backend.name, contents.log_weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz archive to exactly this path, replacing an earlier file only when done.

@@ -6,9 +6,10 @@ from typing import Any
 
 from .._backends import choose_backend
 from .._data import options
+from .._data.clusters import KNOWN
 from .._data.stacks import stack_lines
 from .._data.tables import check_table, read_unchecked
-from .._methods.many import fit_one_line, fit_stack
+from .._methods.many import fit_one_line, fit_stack, with_known_line_errors
 from .._methods.route import retry_line
 from .._methods.undetermined import warn_if_none_determined
 from .._results.line import LineFit
@@ -35,7 +36,7 @@ def fit_line(
         x: Positions. If y has more axes, a 1-D x runs along `axis`, as do 1-D weights.
         y: Values. The axes other than `axis` broadcast with those of x.
         axis: The axis to fit along.
-        cov: "classic", "HC0" to "HC3", or `HAC(lags)`.
+        cov: "classic", "known", "HC0" to "HC3", or `HAC(lags)`.
         min_obs: The fewest points, after dropping, that give a line.
 
     The other arguments are those of `ols`.
@@ -51,7 +52,9 @@ def fit_line(
         or cov is not CLASSIC
         or min_obs is not None
     ):
-        settings = read_settings(intercept, 0.0, True, min_obs, cov, False)
+        is_known = isinstance(cov, str) and cov == KNOWN
+        settings = read_settings(intercept, 0.0, True, min_obs, CLASSIC if is_known else cov, False)
+        settings.factor = is_known
         problem = read_unchecked(x, y, weights, missing, "x")
         ndim = max(len(columns.shape) for columns in problem.given)
         axis = options.axis(axis, ndim)
@@ -61,6 +64,7 @@ def fit_line(
             warn_if_none_determined(lines, settings.min_rows, ("x",))
         else:
             lines = fit_one_line(chosen, check_table(problem), settings)
+        lines = with_known_line_errors(lines) if is_known else lines
         along = axis if ndim > 1 else None
         return LineFit(
             lines, chosen.name, problem.x.kinds, problem.drop, weights is not None, along

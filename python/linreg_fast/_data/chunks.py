@@ -36,7 +36,7 @@ def without_empty_kinds(contents: Contents) -> Contents:
     )
     pairs = zip(listed_kinds(schema) or (), known, strict=True)
     kinds = [kind if own else None for kind, own in pairs]
-    return Contents(with_kinds(schema, kinds), contents.summaries)
+    return dataclasses.replace(contents, schema=with_kinds(schema, kinds))
 
 
 def _positions(argument: str, wanted: Names | None, given: Names | None, count: int) -> list[int]:

@@ -18,6 +18,8 @@ from .tables import Problem
 
 _NAME = "Cluster labels"
 _NAMED = ("classic", "HC0", "HC1", "HC2", "HC3")
+KNOWN = "known"
+_OF_ONE_FIT = (KNOWN, *_NAMED)
 
 
 class Cluster:
@@ -47,9 +49,9 @@ class HAC:
 
 
 def check_cov(cov: Any) -> None:
-    if not (cov in _NAMED if isinstance(cov, str) else isinstance(cov, Cluster | HAC)):
+    if not (cov in _OF_ONE_FIT if isinstance(cov, str) else isinstance(cov, Cluster | HAC)):
         raise ValueError(
-            f"cov must be {', '.join(map(repr, _NAMED))}, Cluster(labels) or HAC(lags), "
+            f"cov must be {', '.join(map(repr, _OF_ONE_FIT))}, Cluster(labels) or HAC(lags), "
             f"not {cov!r:.60}"
         )
 

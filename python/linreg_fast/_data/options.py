@@ -131,6 +131,20 @@ def coefficients(coef: Any, intercept: Any, table: Table) -> tuple[Array, Array]
     return coef.reshape(wanted), np.zeros(table.targets) + intercept
 
 
+def row_weights(weights: Any, weighted: bool, rows: int) -> Any:
+    """Of rows that may be the fitted ones, so they may be 0 or missing."""
+    if weights is None:
+        if weighted:
+            raise ValueError("the fit is weighted, so pass the rows' weights too")
+        return 1.0
+    values = read_array(weights, "weights").values
+    if values.shape not in ((), (rows,)):
+        raise ValueError(f"weights must be one number or of shape {(rows,)}, not {values.shape}")
+    if (values < 0).any() or np.isinf(values).any():
+        raise ValueError("weights must be finite and not negative")
+    return values
+
+
 def new_weights(weights: Any, weighted: bool, shape: tuple[int, ...]) -> Array | None:
     """Of new observations: one for all, or one for each of a shape."""
     if weights is None:

@@ -117,6 +117,7 @@ def to_fields(intercept: bool, missing: str, contents: Contents | None) -> dict[
         schema, count = contents.schema, len(contents.summaries)
         for name in (schema.names or ()) + (schema.target_names or ()):
             _check_name(name)
+        logs = np.ravel(contents.log_weights)
         settings |= {
             "features": schema.features,
             "target_shape": schema.target_shape,
@@ -125,6 +126,7 @@ def to_fields(intercept: bool, missing: str, contents: Contents | None) -> dict[
             "kinds": listed_kinds(schema),
             "weighted": schema.weighted,
             "error": max(summary.error for summary in contents.summaries),
+            "log_weights": None if np.isnan(logs).any() else logs.tolist(),
         }
         layout = _layout(schema.features, schema.targets // count)
         rows = [tuple(getattr(own, n) for n in layout.names or ()) for own in contents.summaries]
@@ -171,13 +173,15 @@ def _read_contents(settings: dict[str, Any], rows: Array, version: int) -> Conte
     summaries = [_read_summary(data, p, k // len(rows), error) for data in rows]
     if version == 1:  # it has no kinds, and only the total weight can tell of weights
         weighted = any(own.rows != own.weight[0] * 2.0**own.weight_exponent for own in summaries)
-        return Contents(schema, summaries).changed(weighted=weighted)
+        return Contents(schema, summaries, np.nan if weighted else 0.0).changed(weighted=weighted)
     if (kinds := settings["kinds"]) is not None:
         if len(kinds) != p + k + 1 or not all(isinstance(kind, str | None) for kind in kinds):
             raise ValueError("the kinds do not match the columns")
         schema = with_kinds(schema, kinds)
     changes = {"weighted": bool(settings["weighted"]), "drop": settings["missing"] == "drop"}
-    return Contents(schema, summaries).changed(**changes)
+    logs = np.array(settings.get("log_weights") or [np.nan if changes["weighted"] else 0], float)
+    each = logs.item() if logs.size == 1 else logs.reshape(k)
+    return Contents(schema, summaries, each).changed(**changes)
 
 
 def from_fields(fields: dict[str, Array], source: str) -> tuple[bool, str, Contents | None]:

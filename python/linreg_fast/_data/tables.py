@@ -191,10 +191,12 @@ def problem_of(table: Table, x_name: str = "X") -> Problem:
     )
 
 
-def retry(backend: Backend, primitive: str, table: Table, *arguments: Any) -> Any:
+def retry(
+    backend: Backend, primitive: str, table: Table, *arguments: Any, x_name: str = "X"
+) -> Any:
     """After a backend has refused a value. If none is bad, it was an integer too large to read in
     place, and Columns hold it exactly."""
-    problem = problem_of(table)
+    problem = problem_of(table, x_name)
     problem.check_values()
     return getattr(backend, primitive)(problem.view(backend), *arguments) or problem.refuse()
 

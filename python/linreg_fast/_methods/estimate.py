@@ -10,6 +10,7 @@ import numpy as np
 from .._backends import Backend
 from .._core.types import FEW_FEATURES, Array, Solution, Step, Table
 from . import statistics
+from .chebyshev import conversion
 from .prediction import Projection, predict
 from .sandwich import Sandwich
 
@@ -30,6 +31,7 @@ class Estimate(NamedTuple):
     targets: list[int] | None = None  # which of the fit's targets these are, if not all
     apart: bool = False  # whether the estimate before this one has the same rows
     sandwich: Sandwich | None = None  # None for the classic covariance
+    domain: Any = None  # of a polynomial. The solution is its series, and errors are its powers'.
 
     @property
     def coef(self) -> Array:
@@ -65,7 +67,8 @@ class Estimate(NamedTuple):
 
     @property
     def test_freedom(self) -> float:
-        return float(self.sandwich.freedom if self.sandwich else statistics.freedom(self.solution))
+        sandwich = self.sandwich
+        return float(sandwich.freedom if sandwich else statistics.test_freedom(self.solution))
 
     @property
     def triangle(self) -> Array:
@@ -101,7 +104,7 @@ class Estimate(NamedTuple):
             )
         return conditions
 
-    def _dependencies(self) -> Array:
+    def dependencies(self) -> Array:
         """For each dependent column, the row that takes x - centre to what is left of it."""
         rows = np.zeros((self.features - self.rank, self.features))
         multiples = self.solution.factor[: self.rank, self.rank :]
@@ -143,42 +146,64 @@ class Estimate(NamedTuple):
         return np.asarray(np.outer(self.solution.residual_rms, sizes) * errors)
 
     def fitted_errors(self, backend: Backend, table: Table, drop: bool) -> Array:
-        """Those of the fitted values at a table's rows; NaN at a row that breaks a dependence."""
+        """Those of the fitted values at a table's rows."""
+        return self._errors_of(self._whitened_rows(backend, table, drop), quiet=False)
+
+    def leverages(self, backend: Backend, table: Table, drop: bool) -> Array:
+        """For rows of weight 1."""
+        whitened, root_weight = self._whitened_rows(backend, table, drop), self.solution.root_weight
+        return np.asarray(np.einsum("ir,ir->r", whitened, whitened) / root_weight / root_weight)
+
+    def _whitened_rows(self, backend: Backend, table: Table, drop: bool) -> Array:
+        """A column for each row; NaN if it breaks a dependence."""
 
         def project(matrix: Array, offsets: Array | None = None) -> Array:
             offsets = np.zeros(len(matrix)) if offsets is None else offsets
             return predict(backend, table, self.projection(matrix, offsets), drop)
 
-        solution, errors = self.solution, self._errors_of(project(*self.whitener()), quiet=False)
+        solution, whitened = self.solution, project(*self.whitener())
         if solution.factor is None or self.rank == self.features:
-            return errors
-        dependencies, pivots = self._dependencies(), solution.order[: self.rank]
+            return whitened
+        dependencies, pivots = self.dependencies(), solution.order[: self.rank]
         involved = pivots[dependencies[:, pivots].any(axis=0)]
         scaling = np.eye(self.features)[involved] / solution.spread[involved, None]
         # The multiples have errors of their own, which grow with the distance from the centre.
         distances = (dependencies[:, involved] != 0) @ np.abs(project(scaling))
         tolerances = solution.tolerance[self.rank :, None] * (4 + distances)
-        errors[:, (np.abs(project(dependencies)) > tolerances).any(axis=0)] = np.nan
-        return errors
+        whitened[:, (np.abs(project(dependencies)) > tolerances).any(axis=0)] = np.nan
+        return whitened
 
-    def _parameters(self) -> Array:
+    def whitened_parameters(self) -> Array:
         """Each slope, then the intercept, as a combination of whitened parameters."""
         matrix, offsets = self.whitener()
-        if not self.solution.has_intercept:
-            return matrix
-        return np.column_stack([matrix, offsets - matrix @ self.solution.centre])
+        if self.solution.has_intercept:
+            matrix = np.column_stack([matrix, offsets - matrix @ self.solution.centre])
+        return matrix if self.domain is None else matrix @ conversion(self.domain, self.features).T
+
+    def inflation(self) -> Array:
+        """The variance inflation factors."""
+        p, parameters = self.features, self.whitened_parameters()
+        if self.solution.factor is None:
+            return np.full(p, np.inf if self.n_obs else np.nan)
+        columns = self.whole_factor()
+        if self.domain is not None:
+            columns = columns @ np.linalg.inv(conversion(self.domain, p)[:p, :p])
+        factors = statistics.square(statistics.norms(columns) * statistics.norms(parameters[:, :p]))
+        factors[self.undetermined_parameters()[:p]] = np.inf
+        return factors
 
     def standard_errors(self, backend: Backend, quiet: bool = True) -> Array:
         """(targets, features + 1), with NaN for an intercept that was not fitted."""
         statistics.refuse_if_penalized(self.alphas)
         solution = self.solution
-        if self.sandwich is None and solution.factor is not None:
+        is_classic = self.sandwich is None and not statistics.are_errors_known(solution)
+        if is_classic and self.domain is None and solution.factor is not None:
             errors = backend.standard_errors(solution)
             if solution.rank == errors.shape[1] - 1:
                 return errors
         else:
             errors = np.full((len(solution.coef), self.features + 1), np.nan)
-            parameters = self._parameters()
+            parameters = self.whitened_parameters()
             errors[:, : parameters.shape[1]] = self._errors_of(parameters, quiet)
         errors[:, self.undetermined_parameters()] = np.nan
         return errors
@@ -197,7 +222,7 @@ class Estimate(NamedTuple):
         return np.array([along, np.nan_to_num(error_of(centre - along * slope))])
 
     def covariance(self) -> Array:
-        parameters, solution = self._parameters(), self.solution
+        parameters, solution = self.whitened_parameters(), self.solution
         scales = solution.residual_rms if self.sandwich else statistics.error_scale(solution)
         sizes = statistics.norms(parameters)
         directions = statistics.ratio(parameters, sizes)
@@ -213,15 +238,20 @@ class Estimate(NamedTuple):
         """Per target, the Wald test of all parameters but a constant."""
         statistics.refuse_if_penalized(self.alphas)
         rank, solution, sandwich = self.rank, self.solution, self.sandwich
-        if rank == solution.own_constant or self.freedom <= 0 or solution.factor is None:
+        has_scale = self.freedom > 0 or statistics.are_errors_known(solution)
+        if rank == solution.own_constant or not has_scale or solution.factor is None:
             return np.full(len(solution.coef), np.nan)
+        slopes, scale = solution.coef @ self.whole_factor().T, statistics.error_scale(solution)
         if solution.own_constant and sandwich is None:
-            growth = statistics.ratio(solution.target_spread, solution.residual_rms)
-            return np.asarray((statistics.square(growth) - 1).clip(0) * self.freedom / (rank - 1))
-        slopes = solution.coef @ self.whole_factor().T
-        whitened = statistics.ratio(slopes, solution.residual_rms[:, None])
+            spread, rest = solution.target_spread, solution.residual_rms
+            explained = statistics.ratio(spread - rest, scale) * statistics.ratio(
+                spread + rest, scale
+            )
+            return np.asarray(explained.clip(0) / (rank - 1))
         if sandwich is None:
-            return np.asarray(statistics.square(whitened).sum(axis=1) * self.freedom / rank)
+            whitened = statistics.ratio(slopes, scale[:, None])
+            return np.asarray(statistics.square(whitened).sum(axis=1) / rank)
+        whitened = statistics.ratio(slopes, solution.residual_rms[:, None])
         if sandwich.constant is None:
             return sandwich.wald(np.eye(self.parameters, rank), whitened)
         others = np.linalg.qr(sandwich.constant[:, None], mode="complete")[0][:, 1:]

@@ -18,6 +18,7 @@ from .._data.stacks import stack_batch
 from .._data.tables import Problem, problem_of
 from .member_errors import with_robust_errors
 from .route import MOST_EXACT_FEATURES, retry_line, solve
+from .statistics import error_scale, with_known_errors
 
 STACK = Rows()
 _FEWEST_SHARING = 2000
@@ -75,7 +76,7 @@ def are_determined(fits: Solution) -> Array:
     return np.asarray((fits.step != Step.NONE.value) & (fits.step != Step.PARTIAL.value))
 
 
-def _blank(out: Solution, fits: Any) -> None:
+def blank(out: Solution, fits: Any) -> None:
     for array in _arrays(out).values():
         array[fits] = np.nan if array.dtype.kind == "f" else Step.NONE
 
@@ -87,7 +88,7 @@ def _fit_one_by_one(
 
     Each comes with the index of its fit.
     """
-    _blank(out, ...)
+    blank(out, ...)
     for fit, member in members:
         out.n_obs[fit] = np.count_nonzero(member.row_weights())
         if settings.alpha and out.n_obs[fit] >= settings.min_rows:
@@ -136,6 +137,7 @@ def _shared_fit(backend: Backend, table: Table, settings: Settings) -> Solution 
         table.drop
         or table.weights is not None
         or settings.cov is not None
+        or settings.factor
         or type(x) is not Columns
     ):
         return None
@@ -201,6 +203,16 @@ def fit_one_line(backend: Backend, problem: Problem, settings: Settings) -> Solu
     return line if settings.cov is None else fit_stack(backend, table, problem, settings)
 
 
+@np.errstate(all="ignore")
+def with_known_line_errors(fitted: Solution) -> Solution:
+    """One line, or many with their factors."""
+    lines = with_known_errors(fitted)
+    at_centre = error_scale(lines)
+    slope = np.where(np.isnan(lines.coef[..., 0]), np.nan, at_centre / lines.factor[..., 0])
+    origin = np.hypot(at_centre, slope * lines.centre) if lines.has_intercept else slope * np.nan
+    return lines._replace(stderr=np.stack([slope, origin], -1), factor=None, centre_errors=None)
+
+
 def evaluate_groups(backend: Backend, table: Table, rows: Rows, fits: Solution) -> Array:
     """Residuals or fitted values, with an axis of targets if the fits have one."""
     values = np.empty((table.rows, *fits.step.shape[1:]))
@@ -247,5 +259,5 @@ def fit_windows(
     if not fill(backend, problem.view(backend), settings, out, rows):
         problem.refuse()
     if unlabelled is not None:
-        _blank(out, unlabelled)
+        blank(out, unlabelled)
     return out

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import NoStatisticError
-from .._core.types import Array, Solution
+from .._core.types import Array, Solution, as_tuple
 
 
 def refuse_if_penalized(alphas: Any) -> None:
@@ -49,9 +49,29 @@ def freedom(solution: Solution) -> Any:
     return np.where(left > 0, left, np.nan)[..., None]
 
 
+def with_known_errors(solution: Solution) -> Solution:
+    return as_tuple(Solution, solution)._replace(known=True)  # type: ignore[no-any-return]
+
+
+def are_errors_known(solution: Solution) -> bool:
+    return type(solution) is Solution and bool(solution.known)
+
+
+def test_freedom(solution: Solution) -> Any:
+    """Known errors make a test normal, which is Student's with infinitely many."""
+    return math.inf if are_errors_known(solution) else freedom(solution)
+
+
 def error_scale(solution: Solution) -> Array:
     """The standard error of a whitened parameter."""
+    if are_errors_known(solution):
+        return ratio(np.ones_like(solution.residual_rms), np.expand_dims(solution.root_weight, -1))
     return solution.residual_rms / freedom(solution) ** 0.5  # type: ignore[no-any-return]
+
+
+def root_squares(solution: Solution) -> Array:
+    """The root of the weighted sum of squared residuals."""
+    return np.asarray(solution.residual_rms * np.asarray(solution.root_weight)[..., None])
 
 
 def stored_errors(solution: Solution) -> Any:
@@ -62,7 +82,8 @@ def stored_errors(solution: Solution) -> Any:
 
 
 def sigma(solution: Solution) -> Array:
-    return np.asarray(error_scale(solution) * np.asarray(solution.root_weight)[..., None])
+    scale = solution.residual_rms / freedom(solution) ** 0.5
+    return np.asarray(scale * np.asarray(solution.root_weight)[..., None])
 
 
 def r_squared(solution: Solution) -> Array:
@@ -85,12 +106,20 @@ def _special() -> Any:
     return scipy.special
 
 
+def _is_normal(freedom: Any) -> bool:
+    """Targets without rows have NaN beside the others' infinity."""
+    return freedom == math.inf if type(freedom) is float else bool(np.isinf(freedom).any())
+
+
 def two_sided_p(t: Array, freedom: Any) -> Array:
-    tail = _special().stdtr(freedom, np.copysign(t, -1.0))
+    low = np.copysign(t, -1.0)
+    tail = _special().ndtr(low) if _is_normal(freedom) else _special().stdtr(freedom, low)
     return np.asarray(tail + tail)
 
 
 def upper_f(f: Any, restrictions: Any, freedom: Any) -> Array:
+    if _is_normal(freedom):
+        return np.asarray(_special().chdtrc(restrictions, f * restrictions))
     return np.asarray(_special().fdtrc(restrictions, freedom, f))
 
 
@@ -98,5 +127,8 @@ def interval(centre: Any, error: Any, freedom: Any, level: float) -> Array:
     """Student's t interval, with a last axis of its lower and upper ends."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, not {level!r}")
-    reach = -_special().stdtrit(freedom, (1 - level) / 2) * error
+    tail, special = (1 - level) / 2, _special()
+    reach = (
+        -(special.ndtri(tail) if _is_normal(freedom) else special.stdtrit(freedom, tail)) * error
+    )
     return np.stack([centre - reach, centre + reach], axis=-1)

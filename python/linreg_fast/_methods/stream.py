@@ -14,6 +14,7 @@ from .._data import options
 from .._data.chunks import align, without_empty_kinds
 from .._data.tables import problem_of, retry
 from .estimate import Estimate
+from .likelihood import log_weights
 from .targets import solve_sets
 
 
@@ -53,21 +54,26 @@ def summarize(backend: Backend, table: Table, intercept: bool) -> Contents:
             by_target.update(zip(targets, _one_per_target([summary], len(targets)), strict=True))
         summaries = [by_target[t] for t in range(table.targets)]
     contents = Contents(Schema.of(table), summaries)
+    if table.targets == 1:  # a lone name says too little to match chunks by
+        contents.schema.target_names = None
+    if table.weights is not None:
+        contents.log_weights = log_weights(backend, table, min(own.rows for own in summaries))
     return contents if len(sets) <= 1 and summaries[0].rows else without_empty_kinds(contents)
 
 
 def merge(backend: Backend, mine: Contents | None, other: Contents) -> Contents | None:
     if mine is None:
         return other if any(summary.rows for summary in other.summaries) else None
-    schema, ours, theirs = mine.schema, mine.summaries, other.summaries
+    schema, ours, theirs, logs = mine.schema, mine.summaries, other.summaries, other.log_weights
     if len(ours) != len(theirs) or schema != other.schema:
         schema, features, targets = align(schema, other.schema)
+        logs = logs[targets] if np.ndim(logs) else logs
         if len(ours) + len(theirs) > 2:
             ours, theirs = (_one_per_target(side, len(targets)) for side in (ours, theirs))
             theirs, targets = [theirs[t] for t in targets], [0]
         if features != sorted(features) or targets != sorted(targets):
             theirs = [_take(summary, targets, features) for summary in theirs]
-    return Contents(schema, list(map(backend.merge, ours, theirs)))
+    return Contents(schema, list(map(backend.merge, ours, theirs)), mine.log_weights + logs)
 
 
 def solve(backend: Backend, contents: Contents, alphas: Any, intercept: bool) -> list[Estimate]:

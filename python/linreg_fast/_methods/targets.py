@@ -10,13 +10,17 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.errors import NoRowsError, RankWarning, warn
-from .._core.types import Array, Names, Schema, Table
+from .._core.types import Array, Names, Schema, Table, join_blocks
 from .._data import options
+from .._data.clusters import KNOWN
 from .._data.columns import refuse_bad_values
-from .._data.tables import Problem, problem_of
+from .._data.stacks import stack_targets
+from .._data.tables import Problem, problem_of, view_blocks
 from .estimate import Estimate, empty_solution
 from .gaps import Batch, find_loners, fit_batches
+from .many import evaluate_stack
 from .route import is_wide, solve
+from .statistics import with_known_errors
 
 Source = TypeVar("Source")
 Part: TypeAlias = Estimate | Batch  # of a fit's targets
@@ -69,6 +73,8 @@ def _estimate(
     classic = Estimate(solve(backend, table, alphas, intercept, penalize_intercept), alphas)
     if cov == "classic":
         return classic
+    if cov == KNOWN:
+        return classic._replace(solution=with_known_errors(classic.solution))
     from .covariance import with_sandwich
 
     return with_sandwich(classic, cov, problem_of(table), backend)
@@ -112,6 +118,35 @@ def _sets_besides(
         refuse_bad_values([problem.y], drop=True)  # here, while the columns have their own numbers
         problem = problem.with_targets(numbers)
     return [(numbers[own].tolist(), part.view(backend)) for own, part in problem.split_by_missing()]
+
+
+def find_residuals(backend: Backend, table: Table, parts: Sequence[Part]) -> Array:
+    """Shaped like y. A row of weight 0 has its residual too, and one with a missing value NaN."""
+    given = problem_of(table)
+    problem, weights = given._replace(weights=None), given.weight_values
+
+    def of_part(part: Part) -> Array:
+        own = problem if part.targets is None else problem.with_targets(part.targets)
+        if isinstance(part, Batch):
+            return evaluate_stack(backend, stack_targets(own).view(backend), part.solution, -1)
+        fit, y = part.solution, join_blocks(own.y.blocks)
+        x, slopes = view_blocks(backend, own.x.blocks), (-fit.coef, -fit.centre_value_low)
+        values = backend.project(x, fit.centre, fit.centre_low, *slopes)[0]
+        step = 1 + 2**15 // len(values)  # so that no temporary leaves the cache
+        for rows in (slice(first, first + step) for first in range(0, own.rows, step)):
+            centred = y.values[rows] - fit.centre_value
+            values[:, rows] += (centred if y.low is None else centred + y.low[rows]).T
+        return values
+
+    if len(parts) == 1:
+        values = of_part(parts[0])
+    else:
+        values = np.empty((table.targets, table.rows))
+        for part in parts:
+            values[part.targets] = of_part(part)
+    if given.drop and weights is not None:
+        values[:, np.isnan(weights)] = np.nan
+    return values.T if table.target_shape else values[0]
 
 
 def listed(numbers: Sequence[int] | Array, names: Names | None) -> str:

@@ -1,4 +1,4 @@
-"""Fits.to_frame()."""
+"""Results as data frames."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from .._core.types import NUMBERS, Array, Kinds, Names
 from .._data.labels import Groups, Key
 from .._data.tables import Problem
+from .._methods import statistics
 from .base import stores
 
 
@@ -146,3 +147,41 @@ def to_frame(fits: Any, labelling: Labelling) -> Any:
     elif fits.ok.ndim > 1:
         index = pd.MultiIndex.from_product([range(length) for length in fits.ok.shape])
     return pd.DataFrame(_columns(fits, ()), index=index, copy=False)
+
+
+def parameter_table(fit: Any, level: float) -> dict[str, Array]:
+    """A Fit's figures, each as (targets, parameters)."""
+    shown = fit._schema.features + fit._estimates[0].solution.has_intercept
+    coef = np.column_stack([np.atleast_2d(fit.coef), np.atleast_1d(fit.intercept)])[:, :shown]
+    if any(np.any(part.alphas) for part in fit._estimates):
+        return {"coef": coef}
+    errors = np.atleast_2d(fit._errors)[:, :shown]
+    t = statistics.ratio(coef, errors)
+    low, high = np.moveaxis(statistics.interval(coef, errors, fit._test_freedom, level), -1, 0)
+    p = statistics.two_sided_p(t, fit._test_freedom)
+    return {"coef": coef, "stderr": errors, "tvalue": t, "pvalue": p, "low": low, "high": high}
+
+
+def parameter_frame(fit: Any, level: float) -> Any:
+    table, schema = parameter_table(fit, level), fit._schema
+    targets, shown = table["coef"].shape
+    names = list(schema.names or (f"x{j}" for j in range(schema.features)))
+    constant = "intercept"
+    while constant in names:
+        constant += "_"
+    labels = {"parameter": [*names, constant][:shown] * targets}
+    if schema.target_shape:
+        each = schema.target_names or range(targets)
+        labels = {"target": [name for name in each for _ in range(shown)]} | labels
+    columns = {name: values.flatten() for name, values in table.items()}
+    library = (fit._module or "").partition(".")[0]
+    if library in ("polars", "pyarrow"):
+        from .._data.frames import build_frame, build_series
+
+        texts = {name: np.array(list(map(str, own)), object) for name, own in labels.items()}
+        return build_frame({n: build_series(v, library) for n, v in (texts | columns).items()})
+
+    import pandas as pd
+
+    keys = [Key(name, np.fromiter(own, object)) for name, own in labels.items()]
+    return pd.DataFrame(columns, index=_pandas_index(keys, len(keys) > 1))

@@ -10,10 +10,10 @@ import numpy as np
 from .._backends import backend_of_result
 from .._core.types import Array, Kinds, Solution
 from .._data import options
-from .._data.columns import check_kinds, joined, read_columns, refuse_bad_values
 from .._methods import statistics
 from .._methods.prediction import with_scatter
 from .base import BACKEND, Result, fixed, lazy, unboxed
+from .positions import along_axis, distances_from
 
 
 class LineFit(Result):
@@ -55,9 +55,14 @@ class LineFit(Result):
             errors = backend_of_result(self._backend).standard_errors(solution)
         return np.asarray(errors[..., 0, :])
 
+    @property
+    def _has_known_errors(self) -> bool:
+        return statistics.are_errors_known(self._solution)
+
     @lazy
     def _freedom(self) -> Array:
-        return np.asarray(statistics.freedom(self._solution)).reshape(np.shape(self.slope))
+        freedom = np.asarray(statistics.test_freedom(self._solution))
+        return freedom[..., 0] if freedom.ndim else np.broadcast_to(freedom, np.shape(self.slope))
 
     @lazy
     def slope_stderr(self) -> Any:
@@ -104,34 +109,9 @@ class LineFit(Result):
         """The slope's confidence interval, with a last axis of lower and upper ends."""
         return statistics.interval(self.slope, self.slope_stderr, self._freedom, level)
 
-    def _along_axis(self, array: Array) -> Array:
-        """For many lines, a 1-D array runs along the fitted axis."""
-        if self._axis is None or array.ndim != 1:
-            return array
-        return array.reshape((-1,) + (1,) * (-1 - self._axis))
-
     def _distances(self, x: Any) -> tuple[Array, Any]:
-        """x minus the centre, and a function that lines a per-line array up with that."""
-        scalar = not hasattr(x, "__len__") or getattr(x, "ndim", None) == 0
-        columns = read_columns([x] if scalar else x, "x")
-        check_kinds(columns, self._kinds)
-        values, low, _ = joined(columns).viewed(np.squeeze if scalar else self._along_axis)
-        if not np.isfinite(values).all():
-            refuse_bad_values([columns], self._drop)
-
-        def aligned(array: Any) -> Any:
-            return array if self._axis is None or scalar else np.expand_dims(array, self._axis)
-
-        shape, lines = values.shape, np.shape(aligned(self.slope))
-        if any(1 not in (a, b) and a != b for a, b in zip(shape[::-1], lines[::-1], strict=False)):
-            raise ValueError(
-                f"x has shape {shape}, which does not broadcast with the lines' {lines}"
-            )
-        distances = np.subtract(values, aligned(self._solution.centre[..., 0]), dtype=np.float64)
-        if low is not None:
-            distances += low
-        distances -= aligned(self._solution.centre_low[..., 0])
-        return distances, aligned
+        centre, low = self._solution.centre[..., 0], self._solution.centre_low[..., 0]
+        return distances_from(centre, low, x, self._axis, self._kinds, self._drop)
 
     def predict(self, x: Any) -> Any:
         """Fitted values at x.
@@ -161,6 +141,7 @@ class LineFit(Result):
         errors = np.hypot(from_slope, aligned(at_centre))
         if not mean:
             given = options.new_weights(weights, self._weighted, np.shape(x))
-            given = None if given is None else self._along_axis(given)
-            errors = with_scatter(errors, aligned(self.sigma), given)
+            given = None if given is None else along_axis(self._axis, given)
+            sigma = 1.0 if self._has_known_errors else aligned(self.sigma)
+            errors = with_scatter(errors, sigma, given)
         return statistics.interval(self.predict(x), errors, aligned(self._freedom), level)

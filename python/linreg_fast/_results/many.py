@@ -71,6 +71,10 @@ class Fits(Result):
             raise NoStatisticError("statistics were not computed; fit with stats=True")
         return self._solution
 
+    @property
+    def _freedom(self) -> Array:
+        return np.atleast_1d(statistics.test_freedom(self._solution))
+
     @lazy
     def _errors(self) -> Array:
         statistics.refuse_if_penalized(self._alpha)
@@ -94,7 +98,7 @@ class Fits(Result):
     @lazy
     def pvalues(self) -> Array:
         """Two-sided p-values of `tvalues`."""
-        return statistics.two_sided_p(self.tvalues, statistics.freedom(self._solution))
+        return statistics.two_sided_p(self.tvalues, self._freedom)
 
     @lazy
     def intercept_tvalue(self) -> Array:
@@ -104,14 +108,12 @@ class Fits(Result):
     @lazy
     def intercept_pvalue(self) -> Array:
         """Two-sided p-values of `intercept_tvalue`."""
-        freedom = statistics.freedom(self._solution)[..., 0]
+        freedom = self._freedom[..., 0]
         return statistics.two_sided_p(self.intercept_tvalue, freedom)
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals, shaped like `coef` plus a last axis of lower and upper ends."""
-        return statistics.interval(
-            self.coef, self.stderr, statistics.freedom(self._solution), level
-        )
+        return statistics.interval(self.coef, self.stderr, self._freedom, level)
 
     @lazy
     def r2(self) -> Array:

@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends import Backend, backend_of_result
-from .._core.types import Array, Names, Schema, Solution, Table, as_tuple
+from .._core.errors import NoStatisticError
+from .._core.types import Array, Columns, Names, Schema, Solution, Table, as_tuple
 from .._data import options
 from .._data.tables import read_features
 from .._methods import statistics
 from .._methods.estimate import Estimate
 from .._methods.gaps import Batch
+from .._methods.likelihood import whitened_likelihood
 from .._methods.prediction import Projection, predict, with_scatter
 from .._methods.ridge_cv import Search
 from .._methods.sandwich import Sandwich
 from .._methods.targets import Part
+from .._methods.wald import read_restrictions, wald_statistic
 from .base import BACKEND, Result, lazy, stored, stores, unboxed
+from .frames import parameter_frame
 
 stores(Batch, Estimate, Sandwich, Search)
 _COEF = attrgetter("coef")
+
+
+class WaldTest(NamedTuple):
+    """An F test. For several targets, each number that may differ among them is an array."""
+
+    statistic: Any
+    pvalue: Any
+    df: tuple[int, Any]  # of the numerator and the denominator
 
 
 class Fit(Result):
@@ -33,15 +46,27 @@ class Fit(Result):
     targets differ in rank, and `condition` if each has its own alpha.
     """
 
-    __slots__ = ("_estimates", "_schema")
+    __slots__ = ("_estimates", "_log_weights", "_module", "_residuals", "_schema")
     _shown: tuple[str, ...] = ("coef", "intercept", "r2", "n_obs", "backend")
 
-    def __init__(self, estimates: Sequence[Part], schema: Schema, backend_name: str) -> None:
+    def __init__(
+        self,
+        estimates: Sequence[Part],
+        schema: Schema,
+        backend_name: str,
+        log_weights: Any = 0.0,
+        X: Any = None,
+        residuals: Array | None = None,
+    ) -> None:
+        """Of X, it keeps only the name of its class's module."""
         self._estimates, self._schema, self._backend = estimates, schema, backend_name
+        self._log_weights, self._residuals = log_weights, residuals
+        self._module = X.library if type(X) is Columns else type(X).__module__
         self._cache = {}
 
     backend: str = BACKEND
     feature_names: Names | None = stored("_schema.names", "The names of X's columns, if any.")
+    target_names: Names | None = stored("_schema.target_names", "The same of y.")
 
     def _per_target(self, compute: Callable[[Any], Any], parts: Sequence[Part] = ()) -> Any:
         """Gather arrays with a leading axis of targets, and drop that axis for a 1-D y."""
@@ -97,6 +122,47 @@ class Fit(Result):
         return self._measured(statistics.sigma)
 
     @lazy
+    def rss(self) -> Any:
+        """The weighted sum of the squared residuals. With known errors, this is χ²."""
+        return self._measured(lambda solution: statistics.square(statistics.root_squares(solution)))
+
+    @lazy
+    def residuals(self) -> Array:
+        """y less the fitted values, shaped like y; NaN in a row with a missing value."""
+        if self._residuals is None:
+            raise NoStatisticError("residuals were not computed; fit by ols with residuals=True")
+        return self._residuals
+
+    @lazy
+    def loglik(self) -> Any:
+        """The Gaussian log-likelihood, at the variance that makes it greatest."""
+        return self._measured(whitened_likelihood) + self._log_weights / 2
+
+    @property
+    def _parameter_count(self) -> Any:
+        for part in self._estimates:
+            if np.any(part.alphas):
+                raise NoStatisticError("aic and bic count parameters, which ridge shrinks; use ols")
+        return self.rank + self._estimates[0].solution.has_intercept
+
+    @lazy
+    def aic(self) -> Any:
+        """Akaike's information criterion. As in statsmodels, the variance is not a parameter."""
+        return 2 * self._parameter_count - 2 * self.loglik
+
+    @lazy
+    def bic(self) -> Any:
+        """Schwarz's criterion, likewise."""
+        rows = np.maximum(self.n_obs, 1)
+        return unboxed(np.asarray(np.log(rows) * self._parameter_count - 2 * self.loglik))
+
+    @lazy
+    def df_resid(self) -> Any:
+        """The residual degrees of freedom: rows less the parameters that they determine."""
+        left = self.n_obs - self.rank - self._estimates[0].solution.has_intercept
+        return unboxed(np.asarray(np.maximum(left, 0)))
+
+    @lazy
     def n_obs(self) -> Any:
         """The number of rows fitted: those not dropped and of positive weight."""
         first, *others = self._estimates
@@ -118,6 +184,10 @@ class Fit(Result):
     def _errors(self) -> Array:
         backend = backend_of_result(self._backend)
         return self._per_target(lambda part: part.standard_errors(backend))  # type: ignore[no-any-return]
+
+    @property
+    def _has_known_errors(self) -> bool:
+        return statistics.are_errors_known(self._estimates[0].solution)
 
     @property
     def _test_freedom(self) -> Any:
@@ -146,6 +216,30 @@ class Fit(Result):
         return statistics.two_sided_p(self.tvalues, self._test_freedom)
 
     @lazy
+    def intercept_tvalue(self) -> Any:
+        """`intercept / intercept_stderr`."""
+        return unboxed(statistics.ratio(self.intercept, self.intercept_stderr))
+
+    @lazy
+    def intercept_pvalue(self) -> Any:
+        """The two-sided p-value of `intercept_tvalue`."""
+        freedom = np.squeeze(self._test_freedom)
+        return unboxed(statistics.two_sided_p(self.intercept_tvalue, freedom))
+
+    def _of_rows(self, compute: Callable[[Estimate], Array]) -> Array:
+        """For what depends on X alone: one for all targets, unless they differ in rows or rank."""
+        if len(self._separate) == 1:
+            return np.asarray(compute(self._separate[0]))
+        each = self._per_target(lambda part: compute(part)[None], self._separate)
+        return np.asarray(each)
+
+    @lazy
+    def vif(self) -> Array:
+        """Each feature's variance inflation factor: about the means, or about 0 without an
+        intercept. It is infinite for a dependent one."""
+        return self._of_rows(Estimate.inflation)
+
+    @lazy
     def cov(self) -> Array:
         """The covariance of the slopes and, last, the intercept if there is one."""
         return self._per_target(Estimate.covariance, self._separate)  # type: ignore[no-any-return]
@@ -164,6 +258,53 @@ class Fit(Result):
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals, shaped like `coef` plus a last axis of lower and upper ends."""
         return statistics.interval(self.coef, self.stderr, self._test_freedom, level)
+
+    def wald_test(self, restrictions: Any, values: Any = 0) -> WaldTest:
+        """The F test that restrictions @ parameters = values, under the fit's own `cov`.
+
+        Args:
+            restrictions: Feature names, or "intercept", to restrict each. Or a matrix with a column
+                for each slope and then any intercept.
+            values: One for all restrictions, or one for each.
+
+        The test is NaN if the data do not determine what it restricts.
+        """
+        p, first = self._schema.features, self._separate[0]
+        names = self.feature_names or tuple(f"x{j}" for j in range(p))
+        size = p + first.solution.has_intercept
+        matrix, wanted = read_restrictions(restrictions, values, names, size)
+        parameters = np.column_stack([np.atleast_2d(self.coef), np.atleast_1d(self.intercept)])
+        departures = parameters[:, :size] @ matrix.T - wanted
+        statistic = self._per_target(
+            lambda part: wald_statistic(part, matrix, departures[part.targets or slice(None)]),
+            self._separate,
+        )
+        freedom = unboxed(np.squeeze(self._test_freedom))
+        pvalue = unboxed(statistics.upper_f(statistic, len(matrix), freedom))
+        return WaldTest(statistic, pvalue, (len(matrix), freedom))
+
+    def to_frame(self, level: float = 0.95) -> Any:
+        """A row per parameter, and per target, in the data-frame library of X or else pandas.
+
+        The columns are coef, stderr, tvalue, pvalue, and the interval's low and high. A ridge fit
+        has only the first. Polars and Arrow get the names as columns, in place of an index.
+        """
+        return parameter_frame(self, level)
+
+    def _read_rows(self, backend: Backend, X: Any) -> Table:
+        return read_features(backend, X, self._schema)
+
+    def leverage(self, X: Any, weights: Any = None) -> Array:
+        """The leverage of each row: for the rows fitted, the diagonal of the hat matrix.
+
+        A weighted fit needs the rows' `weights`. The shape is (n,), or (n, k) if the targets differ
+        in their rows or rank.
+        """
+        backend, schema = backend_of_result(self._backend), self._schema
+        table = self._read_rows(backend, X)
+        given = options.row_weights(weights, schema.weighted, table.rows)
+        each = self._of_rows(lambda part: part.leverages(backend, table, schema.drop))
+        return np.transpose(each * given)
 
     @lazy
     def _predictor(self) -> tuple[Backend, Projection | None]:
@@ -199,16 +340,19 @@ class Fit(Result):
         fit needs the new observations' `weights`. NaN where the data do not determine the value.
         """
         backend, schema = backend_of_result(self._backend), self._schema
-        table = read_features(backend, X, schema)
+        table = self._read_rows(backend, X)
+        is_known = self._has_known_errors
         errors = self._per_target(
             lambda part: part.fitted_errors(backend, table, schema.drop), self._separate
         )
         if not mean:
             given = options.new_weights(weights, schema.weighted, (table.rows,))
-            errors = with_scatter(errors, np.asarray(self.sigma)[..., None], given)
+            sigma = 1.0 if is_known else np.asarray(self.sigma)[..., None]
+            errors = with_scatter(errors, sigma, given)
         # As in statsmodels, clusters do not lower the degrees of freedom here.
         freedom = np.asarray(self._shared(lambda part: part.freedom, self._separate))[..., None]
-        ends = statistics.interval(self._predict_each(backend, table), errors, freedom, level)
+        fitted = self._predict_each(backend, table)
+        ends = statistics.interval(fitted, errors, math.inf if is_known else freedom, level)
         return np.moveaxis(ends, -2, 0)
 
     def _without_factors(self) -> Fit:
@@ -232,15 +376,19 @@ class RidgeCVFit(Fit):
     __slots__ = ("_search",)
     _shown = ("alpha", *Fit._shown)
 
-    def __init__(
-        self, estimates: list[Estimate], schema: Schema, backend_name: str, search: Search
-    ) -> None:
-        super().__init__(estimates, schema, backend_name)
+    def __init__(self, search: Search, *of_fit: Any) -> None:
+        super().__init__(*of_fit)
         self._search = search
 
-    alpha: Any = stored("_search.best", "The alpha of least leave-one-out error, one per target.")
+    alpha: Any = stored("_search.best", "The alpha of least held-out error, one per target.")
     alphas: Array = stored("_search.grid", "The grid that was searched.")
-    loo_mse: Array = stored(
-        "_search.errors",
-        "The weighted mean squared leave-one-out error, by `alphas` on a last axis.",
+    cv_mse: Array = stored(
+        "_search.errors", "The weighted mean squared held-out error, by `alphas` on a last axis."
     )
+
+    @lazy
+    def loo_mse(self) -> Array:
+        """`cv_mse`, if single rows were left out."""
+        if self._search.by_folds:
+            raise NoStatisticError("this search was by folds, so its errors are in cv_mse")
+        return self.cv_mse

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._methods import statistics
+from .frames import parameter_table
 
 
 class Report(str):
@@ -67,37 +68,34 @@ def _as_html(title: str, rows: list[list[str]], notes: list[str]) -> str:
 
 
 def tabulate(fit: Any, level: float) -> Report:
-    coef = np.atleast_2d(fit.coef)
-    targets, features = coef.shape
     first = fit._separate[0]
-    shown = features + first.solution.has_intercept
-    estimates = np.column_stack([coef, np.atleast_1d(fit.intercept)])
-    errors = np.atleast_2d(fit._errors)
-    t = statistics.ratio(estimates, errors)
-    p = statistics.two_sided_p(t, fit._test_freedom)
-    ends = statistics.interval(estimates, errors, fit._test_freedom, level)
-    names = [*feature_labels(fit.feature_names, features), "intercept"]
+    for part in fit._estimates:
+        statistics.refuse_if_penalized(part.alphas)
+    figures_by_name = parameter_table(fit, level)
+    targets, shown = figures_by_name["coef"].shape
+    names = [*feature_labels(fit.feature_names, fit._schema.features), "intercept"]
+    is_known = fit._has_known_errors
+    kind = first.sandwich.kind if first.sandwich else "known" if is_known else "classic"
     tail = 50 * (1 - level)
 
     sections = []
     for k in range(targets):
-        rows = [["", "coef", "stderr", "t", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
+        header = "coef", "stderr", "z" if is_known else "t", "p"
+        rows = [["", *header, f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
         for j in range(shown):
-            cells = [
-                f"{estimates[k, j]:.6g}",
-                f"{errors[k, j]:.4g}",
-                f"{t[k, j]:.4g}",
-                f"{p[k, j]:.3g}",
-            ]
-            rows.append([names[j], *cells, *(f"{end:.5g}" for end in ends[k, j])])
+            pairs = zip(figures_by_name.values(), (6, 4, 4, 3, 5, 5), strict=True)
+            rows.append([names[j], *(f"{values[k, j]:.{digits}g}" for values, digits in pairs)])
         figures = ("n_obs", "rank", "condition", "r2", "adjusted_r2", "sigma", "fvalue", "f_pvalue")
         own = {name: np.broadcast_to(getattr(fit, name), targets)[k] for name in figures}
         notes = [
             "R² {r2:.6g}   adjusted R² {adjusted_r2:.6g}   F {fvalue:.6g} (p {f_pvalue:.3g})",
             "rows {n_obs}   rank {rank}   condition {condition:.4g}   sigma {sigma:.6g}",
         ]
+        if is_known:
+            rss, freedom = (np.broadcast_to(own, targets)[k] for own in (fit.rss, fit.df_resid))
+            notes.append(f"χ² {rss:.6g} on {freedom} degrees of freedom")
         title = "Least squares" + (f" for target {k}" if fit.coef.ndim > 1 else "")
-        title += f", {first.sandwich.kind if first.sandwich else 'classic'} standard errors"
+        title += f", {kind} standard errors"
         sections.append((title, rows, [note.format(**own) for note in notes]))
     table = Report("\n\n".join(_as_text(*section) for section in sections))
     table.markup = "".join(_as_html(*section) for section in sections)
