@@ -25,14 +25,24 @@ def accumulated(**options):
 
 
 CASES = {
-    "fit_line": lambda **o: [lf.fit_line(X[:, 0], Y, **o), lf.fit_line(X.T, Y, **o)],
+    "fit_line": lambda **o: [
+        lf.fit_line(x, Y, cov=cov, **o) for x in (X[:, 0], X.T) for cov in ("classic", "known")
+    ],
     "ols": lambda **o: [
-        lf.ols(X, Y, cov=cov, **o) for cov in ("classic", "HC3", lf.HAC(2), lf.Cluster(LABELS))
+        lf.ols(X, Y, cov=cov, residuals=True, **o)
+        for cov in ("classic", "known", "HC3", lf.HAC(2), lf.Cluster(LABELS))
     ],
     "ridge": lambda **o: [
         lf.ridge(X, np.c_[Y, -Y], [1, 9], penalize_intercept=flag, **o) for flag in (True, False)
     ],
-    "ridge_cv": lambda **o: [lf.ridge_cv(X, Y, **o)],
+    "ridge_cv": lambda **o: [
+        lf.ridge_cv(X, Y, **folds, **o) for folds in ({}, {"cv": 4}, {"groups": LABELS})
+    ],
+    "polyfit": lambda **o: [
+        lf.polyfit(X[:, 0], y, 3, cov=cov, **o)
+        for y in (Y, np.stack([Y, Y**2]))
+        for cov in ("classic", "known", "HC3", lf.HAC(2))
+    ],
     "gradient_descent": lambda **o: [
         lf.gradient_descent(X, Y, learning_rate=rate, tol=1e-3, update=update, history=True, **o)
         for rate in (None, 0.01)
@@ -54,11 +64,17 @@ def numbers_of(result):
     if isinstance(result, float | np.ndarray):
         return {"value": result}
     found = {}
+    curves = lf.LineFit | lf.PolynomialFit | lf.PolynomialFits
+    rows = X[:5, 0] if isinstance(result, curves) else X[:5]
     for name in dir(result):
         value = None if name.startswith("_") else getattr(result, name, None)
         if name == "history" and value:
             found |= numbers_of(value)
-        elif name == "predict" and isinstance(result, lf.Fits):
+        elif name == "leverage" and hasattr(result, "stderr"):
+            found[name] = value(rows, 2)
+        elif name == "wald_test" and hasattr(result, "stderr"):
+            found[name] = value(result.feature_names or ["x0", "x2"], 1).statistic
+        elif name == "predict" and type(result) is lf.Fits:
             if result.coef.shape[0] < len(X):  # windows have forecasts instead
                 found[name] = value(X[:5], None if result.groups is None else LABELS[:5])
         elif name in ("predict", "predict_interval", "conf_int") and (
@@ -68,7 +84,7 @@ def numbers_of(result):
                 value()
                 if name == "conf_int"
                 else value(
-                    X[:5, 0] if isinstance(result, lf.LineFit) else X[:5],
+                    rows,
                     **({} if name == "predict" else {"weights": 2}),
                 )
             )

@@ -6,13 +6,15 @@ from ._api.config import show_config
 from ._api.descent import gradient_descent, mse, mse_gradient
 from ._api.line import fit_line
 from ._api.many import ols_batch, ols_grouped, ols_rolling
+from ._api.polynomial import polyfit
 from ._api.single import ols, ridge, ridge_cv
 from ._core.errors import ConvergenceWarning, DivergenceError, RankWarning
 from ._data.clusters import HAC, Cluster
 from ._results.descent import DescentFit, History
 from ._results.line import LineFit
 from ._results.many import Fits
-from ._results.single import Fit, RidgeCVFit
+from ._results.polynomial import PolynomialFit, PolynomialFits
+from ._results.single import Fit, RidgeCVFit, WaldTest
 from ._version import __version__
 
 __all__ = [
@@ -26,8 +28,11 @@ __all__ = [
     "Fits",
     "History",
     "LineFit",
+    "PolynomialFit",
+    "PolynomialFits",
     "RankWarning",
     "RidgeCVFit",
+    "WaldTest",
     "__version__",
     "fit_line",
     "gradient_descent",
@@ -37,6 +42,7 @@ __all__ = [
     "ols_batch",
     "ols_grouped",
     "ols_rolling",
+    "polyfit",
     "ridge",
     "ridge_cv",
     "show_config",

@@ -11,12 +11,14 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from ._api import line, many
+from ._api import line, many, polynomial
 from ._data.columns import read_columns
+from ._data.options import integer
 from ._data.stacks import join_features
 from ._methods.undetermined import in_chunks
+from ._results.polynomial import power_names
 
-__all__ = ["fit_line", "ols"]
+__all__ = ["fit_line", "ols", "polyfit"]
 
 _FEATURE = "feature"
 _LINE_FIELDS = "slope intercept slope_stderr intercept_stderr tvalue pvalue r2 mse sigma n_obs"
@@ -43,6 +45,11 @@ def _checked(name: str, array: Any, dim: Hashable) -> xr.DataArray:
         # Each fit needs all its rows, so the other dimensions are cut to keep the chunks small.
         return array.chunk(dict.fromkeys(array.dims, "auto") | {dim: -1})
     return array
+
+
+def _refuse_features(names: str, *arrays: Any) -> None:
+    if any(_FEATURE in getattr(own, "dims", ()) for own in arrays):
+        raise ValueError(f"only X may have a dimension {_FEATURE!r}; rename that of {names}")
 
 
 class _Deferred(xr.backends.BackendArray):
@@ -97,8 +104,9 @@ def _apply(
     given = [y, *([_checked("weights", weights, dim)] if is_weighted else []), *features]
     core = [[dim, _FEATURE] if labels is not None and _FEATURE in a.dims else [dim] for a in given]
     # No fits at all. That checks the options now, and shows which fields they give.
-    shapes = [(2, len(labels)) if own[1:] else (2,) for own in core[-len(features) :]]
-    empty = fit(np.zeros((0, 2)), None, *map(np.zeros, shapes))
+    rows = max(y.sizes[dim], 2)
+    shapes = [(rows, len(labels)) if own[1:] else (rows,) for own in core[-len(features) :]]
+    empty = fit(np.zeros((0, rows)), None, *(np.broadcast_to(0.0, shape) for shape in shapes))
     names = [name for name in fields.split() if hasattr(empty, name)]
     dims = {name: [_FEATURE] for name in _FEATURE_FIELDS.split()} | {"residuals": [dim]}
     kept: list[Any] | None = None if any(own.chunks for own in given) else []
@@ -131,9 +139,8 @@ def _as_batch(y: Any, axes: int) -> Any:
     return y[(None,) * (1 + max(axes - y.ndim, 0))]
 
 
-def _fit_lines(options: dict[str, Any], y: Any, weights: Any, x: Any) -> Any:
-    y = _as_batch(y, max(np.ndim(weights), x.ndim))
-    return line.fit_line(x, y, weights=weights, **options)
+def _fit_curves(fit: _Fit, options: dict[str, Any], y: Any, weights: Any, x: Any) -> Any:
+    return fit(x, _as_batch(y, max(np.ndim(weights), x.ndim)), weights=weights, **options)
 
 
 def _fit_batch(
@@ -164,8 +171,24 @@ def fit_line(x: Any, y: Any, dim: Hashable, *, weights: Any = None, **options: A
     Returns:
         A variable for each field of a `LineFit`, with the remaining coordinates.
     """
-    fit = partial(_fit_lines, _without_axis(options))
+    fit = partial(_fit_curves, line.fit_line, _without_axis(options))
     return _apply(fit, y, weights, [_checked("x", x, dim)], dim, _LINE_FIELDS)
+
+
+def polyfit(
+    x: Any, y: Any, degree: int, dim: Hashable, *, weights: Any = None, **options: Any
+) -> xr.Dataset:
+    """A polynomial along `dim` for each place on the other dimensions.
+
+    The arguments are those of `fit_line` and of `linreg_fast.polyfit`. The result is that of `ols`,
+    with the features "x", "x^2" and so on.
+    """
+    _refuse_features("x, y or weights", x, y, weights)
+    fit = partial(_fit_curves, polynomial.polyfit, _without_axis(options) | {"degree": degree})
+    most = _checked("y", y, dim).sizes[dim]  # the fit refuses more, and names the cause
+    labels = np.array(power_names(min(integer("degree", degree, 1), most)), object)
+    fields = f"{_FEATURE_FIELDS} {_OTHER_FIELDS}"
+    return _apply(fit, y, weights, [_checked("x", x, dim)], dim, fields, labels)
 
 
 def ols(X: Any, y: Any, dim: Hashable, *, weights: Any = None, **options: Any) -> xr.Dataset:
@@ -181,8 +204,7 @@ def ols(X: Any, y: Any, dim: Hashable, *, weights: Any = None, **options: Any) -
         A variable for each field of a `Fits` that the options give, with the remaining coordinates,
         and with `feature` where there is a value for each.
     """
-    if any(_FEATURE in getattr(own, "dims", ()) for own in (y, weights)):
-        raise ValueError(f"only X may have a dimension {_FEATURE!r}; rename that of y or weights")
+    _refuse_features("y or weights", y, weights)
     if isinstance(X, xr.Dataset):
         features = [_checked(f"X[{name!r}]", own, dim) for name, own in X.data_vars.items()]
         labels, is_joined = np.fromiter(X.data_vars, object), False
