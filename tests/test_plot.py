@@ -36,18 +36,49 @@ def test_more_features(rng, p):
     fit = lf.ols(X, y)
     ax = plot.fit(fit, X, y)
     assert (ax.name == "3d") == (p == 2)
-    drawn = ax.collections[1]._offsets3d[2] if p == 2 else ax.collections[0].get_offsets()[:, 1]
-    assert_allclose(drawn, fit.predict(X))
+    if p == 3:
+        assert_allclose(ax.collections[0].get_offsets()[:, 1], fit.predict(X))
     assert_allclose(
         plot.residuals(fit, X, y).collections[0].get_offsets()[:, 1], y - fit.predict(X)
     )
+
+
+def test_the_plane(rng, monkeypatch):
+    X, y = rng.standard_normal((30, 2)), rng.standard_normal(30)
+    fit, ax, drawn = lf.ols(X, y), plt.figure().add_subplot(projection="3d"), []
+    monkeypatch.setattr(ax, "plot_surface", lambda *grids, **_: drawn.extend(grids))
+    plot.fit(fit, X, y, ax=ax)
+    *floor, heights = np.reshape(drawn, (3, -1))
+    assert_allclose(np.ptp(floor, axis=1), np.ptp(X, axis=0))
+    assert_allclose(heights, fit.predict(np.transpose(floor)))
+
+
+def test_curve_band_and_error_bars(rng):
+    x, sigma = pd.Series(np.arange(2000.0, 2020), name="year"), rng.uniform(1, 2, 20)
+    y = rng.standard_normal(20)
+    fit = lf.polyfit(x, y, 3, weights=sigma**-2, cov="known")
+    ax = plot.fit(fit, x, y, weights=sigma**-2, level=0.9)
+    curve, bars = (line.get_xydata() for line in ax.lines)
+    assert len(curve) > 100
+    assert_allclose(curve[:, 1], fit.predict(curve[:, 0]))
+    assert_allclose(bars.reshape(20, 3, 2)[:, :2, 1], np.c_[y - sigma, y + sigma])
+    outline = ax.collections[1].get_paths()[0].vertices
+    ends = fit.predict_interval(outline[:, 0], 0.9, mean=True)
+    assert_allclose(np.abs(ends - outline[:, 1:]).min(axis=1), 0, atol=1e-12)
+    for plain in plot.fit(lf.ridge(x, y), x, y), plot.fit(lf.ols(x, y), x, y, level=None):
+        assert (len(plain.lines), len(plain.collections)) == (1, 1)
 
 
 def test_loss_surface_and_history(age_weight):
     descent = lf.gradient_descent(
         *age_weight, learning_rate=0.001, init=(-20, 0), tol=0.01, history=True
     )
-    path, minimum = plot.loss_surface(*age_weight, descent).lines
+    path, start, end, minimum = plot.loss_surface(*age_weight, descent).lines
+    assert_allclose(
+        np.hstack([start.get_data_3d(), end.get_data_3d()])[:2].T,
+        [(-20, 0), [*descent.coef, descent.intercept]],
+    )
+    assert path.get_markevery()[:5] == [0, 1, 2, 3, 4]
     assert_allclose(path.get_data_3d()[2], descent.history.loss)
     assert_allclose(np.ravel(minimum.get_data_3d()), [3.009228, 3.964616, 45.1939], rtol=1e-5)
     assert_allclose(
@@ -107,7 +138,7 @@ def test_the_surface_is_the_loss_that_was_descended(age_weight, options):
         lf.gradient_descent(*age_weight, learning_rate=0.01, history=True, **options)
     best = lf.ridge(*age_weight, **{"alpha": 0} | options)
     for course in descent.history, caught.value.history:
-        path, star = plot.loss_surface(*age_weight, course).lines
+        path, *_, star = plot.loss_surface(*age_weight, course).lines
         assert_allclose(path.get_data_3d()[2], course.loss)
         assert_allclose(
             np.ravel(star.get_data_3d()), [*best.coef, best.intercept, descent.history.loss[-1]]

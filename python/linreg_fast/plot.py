@@ -9,17 +9,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
+from ._core.types import Array
 from ._data import options
 from ._methods.quadratic import line_loss
 from ._results.descent import DescentFit, History
 from ._results.line import LineFit
-from ._results.points import Variable, read_points
+from ._results.points import Variable, as_features, read_points
+from ._results.polynomial import PolynomialFit
 from ._results.single import Fit, RidgeCVFit
 
 __all__ = ["fit", "history", "loss_surface", "residuals", "ridge_cv"]
 
 _MOST_VECTOR_POINTS = 2000
-_GRID = 120
+_GRID, _CURVE_POINTS, _PLANE_LINES = 120, 400, 9
+_MOST_MARKED_STEPS = 60
 
 
 def _axes(ax: Any, *, three_d: bool = False) -> Any:
@@ -59,29 +62,87 @@ def _scatter(ax: Any, *variables: Variable, **style: Any) -> None:
     )
 
 
-def fit(result: Fit | LineFit | DescentFit, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def _span(variable: Variable, count: int) -> Variable:
+    return variable._replace(
+        values=np.linspace(variable.values.min(), variable.values.max(), count)
+    )
+
+
+def _draw_curve(ax: Any, result: Any, x: Variable, y: Variable, level: float | None) -> None:
+    along = _span(x, _CURVE_POINTS if isinstance(result, PolynomialFit) else 2)
+    curve = y._replace(values=result.predict(as_features([along])))
+    ax.plot(along.coordinates(), curve.coordinates(), color="C1", label="fit")
+    if level is None or not hasattr(result, "intercept_stderr"):
+        return
+    along = _span(x, _CURVE_POINTS)
+    band = y._replace(values=result.predict_interval(as_features([along]), level, mean=True))
+    if np.isfinite(band.values).any():
+        style = {"color": "C1", "alpha": 0.25, "linewidth": 0, "zorder": 0.9}
+        label = f"{100 * level:g}% confidence"
+        ax.fill_between(along.coordinates(), *band.coordinates().T, label=label, **style)
+
+
+def _draw_plane(ax: Any, result: Any, features: list[Variable], y: Variable, turn: bool) -> None:
+    grids = np.meshgrid(*(_span(own, _PLANE_LINES).values for own in features))
+    floor = [own._replace(values=grid) for own, grid in zip(features, grids, strict=True)]
+    plane = y._replace(values=result.predict(as_features(floor)).reshape(grids[0].shape))
+    style = {"color": "C1", "edgecolor": "C1", "alpha": 0.25, "linewidth": 0.4, "shade": False}
+    ax.plot_surface(
+        *(own.coordinates() for own in (*floor, plane)), label="fit", zorder=0.9, **style
+    )
+    ax.computed_zorder = False  # or the plane could cover an outlier
+    if turn:  # to the lowest corner's side, from where a plane is never seen edge on
+        rises = plane.values[0, -1] - plane.values[0, 0], plane.values[-1, 0] - plane.values[0, 0]
+        ax.view_init(25, (-120 if rises[0] > 0 else -60) * (1 if rises[1] > 0 else -1))
+
+
+def _draw_error_bars(ax: Any, variables: list[Variable], along: int, weights: Array) -> None:
+    """One standard deviation each way, as one line with gaps."""
+    y, lines = variables[along], [own.coordinates().repeat(3) for own in variables]
+    ends = y._replace(values=y.values[:, None] + np.outer(weights**-0.5, [-1, 1, np.nan]))
+    lines[along] = ends.coordinates().ravel()
+    is_many = len(weights) > _MOST_VECTOR_POINTS
+    ax.plot(*lines, color="C0", alpha=0.6, linewidth=0.9, label="known error", rasterized=is_many)
+
+
+def fit(
+    result: Fit | LineFit | DescentFit,
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    level: float | None = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
     """Every complete row of the data, with the fit.
 
-    One feature gives a scatter and its line; two, observed and predicted points in 3-D; more,
-    predicted against observed.
+    One feature gives a scatter with its line or polynomial; two, a plane in 3-D; more, predicted
+    against observed.
+
+    Args:
+        weights: Those of the fit. With `cov="known"` they give error bars of one sigma.
+        level: That of the confidence band about a least-squares line or polynomial; None for none.
     """
-    features, observed, fitted = read_points(result, X, y)
+    features, observed, fitted, given = read_points(result, X, y, weights)
     axes = _axes(ax, three_d=len(features) == 2)
     if len(features) > 2:
-        features = [observed._replace(name=f"observed {observed.name}")]
-        shown = fitted._replace(name=f"predicted {observed.name}")
-        line, labels = observed, ("rows", "perfect fit")
+        variables = [
+            observed._replace(name=f"observed {observed.name}"),
+            fitted._replace(name=f"predicted {observed.name}"),
+        ]
+        _scatter(axes, *variables, label="rows")
+        ends = _span(observed, 2).coordinates()
+        axes.plot(ends, ends, color="C1", label="perfect fit")
     else:
-        shown, line, labels = observed, fitted, ("observed", "fit")
-    _scatter(axes, *features, shown, label=labels[0])
-    if len(features) == 2:
-        _scatter(axes, *features, fitted, marker="^", label="predicted", zorder=0.9)
-        axes.computed_zorder = False  # or the predicted plane could cover an outlier
-    else:
-        x = features[0].coordinates()
-        ends = [x.argmin(), x.argmax()]
-        axes.plot(x[ends], line.coordinates()[ends], color="C1", label=labels[1])
-    _describe(axes, *features, shown)
+        variables = [*features, observed]
+        _scatter(axes, *variables, label="observed")
+        if len(features) == 2:
+            _draw_plane(axes, result, features, observed, turn=ax is None)
+        else:
+            _draw_curve(axes, result, features[0], observed, level)
+    if given is not None and getattr(result, "_has_known_errors", False):
+        _draw_error_bars(axes, variables, 0 if len(features) > 2 else -1, given)
+    _describe(axes, *variables)
     axes.legend(loc="upper left", facecolor="none")  # so that it hides no point
     return axes  # type: ignore[no-any-return]
 
@@ -90,7 +151,7 @@ def residuals(
     result: Fit | LineFit | DescentFit, X: Any, y: Any, *, ax: Axes | None = None
 ) -> Axes:
     """Residuals against fitted values. A curve or a funnel there says that the model is off."""
-    _, observed, fitted = read_points(result, X, y)
+    _, observed, fitted, _ = read_points(result, X, y)
     variables = fitted._replace(name=f"fitted {fitted.name}"), observed.minus(fitted, "residual")
     axes = _axes(ax)
     _scatter(axes, *variables)
@@ -104,6 +165,23 @@ def _history_of(descent: DescentFit | History) -> History:
     if course is None:
         raise ValueError("the descent has no history; run gradient_descent with history=True")
     return course
+
+
+def _path_marks(path: Array) -> list[tuple[Array, dict[str, Any]]]:
+    """The line of a descent with a dot at its steps, its start and its end."""
+    if not len(path):
+        return []
+    # Steps shrink, so the later dots stand for more and more of them.
+    every = np.unique(np.geomspace(1, len(path), _MOST_MARKED_STEPS).astype(int) - 1).tolist()
+    every = list(range(len(path))) if len(path) <= _MOST_MARKED_STEPS else every
+    line = {"color": "C3", "marker": ".", "markevery": every, "linewidth": 1, "label": "descent"}
+    point = {"color": "C3", "linestyle": "", "zorder": 6}
+    ring = {"marker": "s", "markersize": 11, "markerfacecolor": "none", "markeredgewidth": 1.5}
+    return [
+        (path, line),
+        (path[:1], point | {"marker": "o", "label": "start"}),
+        (path[-1:], point | ring | {"label": f"end, step {len(path) - 1:,}"}),
+    ]
 
 
 def loss_surface(
@@ -145,15 +223,9 @@ def loss_surface(
         )
         lines = axes.contour(a, b, heights, levels, norm=LogNorm(), cmap="viridis", linewidths=0.9)
         axes.clabel(lines, levels[1::2], fmt="%.3g", fontsize=8)
-    for points, style in (
-        (path, {"color": "C3", "marker": "o", "markevery": [0], "label": "descent"}),
-        (
-            minimum[None],
-            {"color": "k", "marker": "*", "markersize": 12, "linestyle": "", "label": "minimum"},
-        ),
-    ):
-        if len(points):
-            axes.plot(*points.T, *([loss.at(*points.T)] if surface else []), zorder=5, **style)
+    star = {"color": "k", "marker": "*", "markersize": 12, "linestyle": ""}
+    for points, style in [*_path_marks(path), (minimum[None], star | {"label": "minimum"})]:
+        axes.plot(*points.T, *([loss.at(*points.T)] if surface else []), **{"zorder": 5} | style)
     _label(axes, "slope a", "intercept b", *["MSE" if descent is None else "loss"] * surface)
     axes.legend(loc="upper left")
     return axes  # type: ignore[no-any-return]
@@ -174,16 +246,16 @@ def history(descent: DescentFit | History, *, ax: Axes | None = None) -> Axes:
 
 
 def ridge_cv(result: RidgeCVFit, *, ax: Axes | None = None) -> Axes:
-    """The leave-one-out error by alpha, a curve per target, with the best alpha marked."""
+    """The held-out error by alpha, a curve per target, with the best alpha marked."""
     if not isinstance(result, RidgeCVFit):
         raise TypeError("result must come from ridge_cv")
     axes, order = _axes(ax), np.argsort(result.alphas)
-    errors = np.atleast_2d(result.loo_mse)
+    errors = np.atleast_2d(result.cv_mse)
     axes.plot(result.alphas[order], errors.T[order])
     axes.plot(np.atleast_1d(result.alpha), errors.min(axis=1), "k*", markersize=10, label="best")
     axes.set_xscale("log")
     if errors.max() > 10 * errors.min() > 0:
         axes.set_yscale("log")
-    _label(axes, "alpha", "leave-one-out MSE")
+    _label(axes, "alpha", "held-out MSE" if result._search.by_folds else "leave-one-out MSE")
     axes.legend(loc="upper left")
     return axes  # type: ignore[no-any-return]

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import dates, ticker
 
-from .._core.types import Array, Columns, join_blocks
-from .._data.kinds import DATETIMES, DURATIONS, TIMES, per_column
+from .._core.types import Array, Block, Columns, join_blocks
+from .._data.kinds import DATETIMES, DURATIONS, TIMES, condensed, per_column
 from .._data.tables import check_table, read_unchecked
 from .line import LineFit
+from .many import Fits
+from .polynomial import PolynomialFit
 from .summary import feature_labels
 
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
@@ -87,20 +89,40 @@ def _variables(data: Any, columns: Columns, row: int, default: str) -> list[Vari
     return list(map(Variable, *described))
 
 
-def read_points(result: Any, X: Any, y: Any) -> tuple[list[Variable], Variable, Variable]:
-    """The features, y and the fitted values, of the complete rows."""
-    if not hasattr(result, "predict"):
+class Points(NamedTuple):
+    """The rows that count."""
+
+    features: list[Variable]
+    observed: Variable
+    fitted: Variable
+    weights: Array | None
+
+
+def as_features(features: list[Variable]) -> Columns:
+    """In a form that a fit's `predict` takes."""
+    values = np.column_stack([own.values.ravel() for own in features])
+    shape = values.shape if len(features) > 1 else values.shape[:1]
+    kinds = condensed([own.kind for own in features])
+    return Columns("X", [Block(values, None, 0.0)], shape, kinds=kinds)
+
+
+def read_points(result: Any, X: Any, y: Any, weights: Any = None) -> Points:
+    if not hasattr(result, "predict") or isinstance(result, Fits):
         raise TypeError(f"result must be one fit, not {type(result).__name__}")
-    names = getattr(result, "feature_names", None)
-    problem = check_table(read_unchecked(X, y, None, "drop", "X", names), one_target=True)
+    is_curve = isinstance(result, LineFit | PolynomialFit)
+    names = None if is_curve else result.feature_names
+    problem = check_table(read_unchecked(X, y, weights, "drop", "X", names), one_target=True)
+    if weights is not None:
+        problem.check_values()
     rows = np.flatnonzero(problem.row_weights())
     if not rows.size:
-        raise ValueError("no rows are left to draw: each has a missing value")
+        raise ValueError("no rows are left to draw: each has a missing value or zero weight")
     complete = problem.with_rows(rows)
     fitted = np.asarray(result.predict(complete.x))
-    if isinstance(result, LineFit) and fitted.shape == (len(rows), 1):
+    if is_curve and fitted.shape == (len(rows), 1):
         fitted = fitted[:, 0]
     if fitted.ndim != 1:
         raise ValueError("result must be one fit of one target")
     (observed,) = _variables(y, complete.y, int(rows[0]), "y")
-    return _variables(X, complete.x, int(rows[0]), "x"), observed, observed._replace(values=fitted)
+    features = _variables(X, complete.x, int(rows[0]), "x")
+    return Points(features, observed, observed._replace(values=fitted), complete.weight_values)
