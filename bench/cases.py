@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from . import contests as c
-from . import many, small, targets
+from . import many, models, small, targets
 from .timing import Case
 
 
@@ -126,6 +126,19 @@ def all_cases(quick: bool) -> list[Case]:
             15,
             partial(c.ridge_cv, size(20_000), 100, 50),
         ),
+        Case(
+            f"ridge_cv {size(20_000):,} x 100, 25 alphas, 5 folds",
+            100,
+            partial(models.folds, size(20_000), 100, 1, 25),
+        ),
+        Case(
+            "ridge_cv 3,000 x 500, 1,000 targets, 5 folds",
+            6,
+            partial(models.folds, 3000, 500, 1000, 10),
+        ),
+        Case("polyfit 50, degree 3", 2, partial(models.polynomial, 50, 3)),
+        Case(f"polyfit {million:,}, degree 5", 10, partial(models.polynomial, million, 5)),
+        Case("polyfit 90,000 of 40, degree 2", 2, partial(models.polynomial, 40, 2, 90_000)),
         Case("HC0 errors 2,500 x 3, 3,000 targets", 1.5, partial(targets.robust, 2500, 3, 3000)),
         Case(
             "ridge_cv 2,000 x 300, 500 targets", 2, partial(targets.leave_one_out, 2000, 300, 500)
