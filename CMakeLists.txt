@@ -40,6 +40,7 @@ add_library(linreg_core STATIC
   cpp/solvers/float64.cpp
   cpp/solvers/labels.cpp
   cpp/solvers/least_squares.cpp
+  cpp/solvers/levels.cpp
   cpp/solvers/line.cpp
   cpp/solvers/member.cpp
   cpp/solvers/members.cpp
@@ -84,6 +85,7 @@ pybind11_add_module(_linreg_fast_native
   cpp/bindings/evaluation.cpp
   cpp/bindings/fits.cpp
   cpp/bindings/gil.cpp
+  cpp/bindings/levels.cpp
   cpp/bindings/many_fits.cpp
   cpp/bindings/module.cpp
   cpp/bindings/polynomials.cpp

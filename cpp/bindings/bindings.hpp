@@ -11,6 +11,7 @@ void bind_fits(pybind11::module_& module);
 void bind_evaluation(pybind11::module_& module);
 void bind_many_fits(pybind11::module_& module);
 void bind_polynomials(pybind11::module_& module);
+void bind_levels(pybind11::module_& module);
 void bind_runtime(pybind11::module_& module);
 
 }  // namespace linreg

@@ -8,5 +8,6 @@ PYBIND11_MODULE(_linreg_fast_native, module) {
   linreg::bind_evaluation(module);
   linreg::bind_many_fits(module);
   linreg::bind_polynomials(module);
+  linreg::bind_levels(module);
   linreg::bind_runtime(module);
 }

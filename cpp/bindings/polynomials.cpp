@@ -69,7 +69,7 @@ py::tuple series_values(py::handle view, py::handle given, py::handle terms) {
   std::atomic<bool> finite{true};
   run(static_cast<double>((degree + 4) * x.rows), [&] {
     parallel_ranges(x.rows, 32768, [&](Range some) {
-      Buffer<double, 2048> scratch(kernels().basis_scratch(x));
+      Buffer<double, 4096> scratch(kernels().basis_scratch(x));
       if (!kernels().evaluate_series(x, some, domain, series.data(), degree, out, scratch.data())) {
         finite = false;
       }

@@ -1,6 +1,7 @@
 // Compiled once per instruction set, with LINREG_ISA set to its name.
 #include "kernels/chebyshev.hpp"
 #include "kernels/descent.hpp"
+#include "kernels/effects.hpp"
 #include "kernels/fitted_values.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/gram_strips.hpp"
@@ -39,6 +40,9 @@
                                         descend,               \
                                         log_weights,           \
                                         log_scratch,           \
+                                        find_extremes,         \
+                                        subtract_effects,      \
+                                        effect_scratch,        \
                                         widen_span,            \
                                         evaluate_series,       \
                                         write_basis,           \

@@ -85,6 +85,12 @@ struct Path {
 };
 constexpr Index kPathTargets = 24;  // are mixed at a time
 
+// Row r has the level codes[r], and each level a value for each of a table's columns.
+struct LevelValues {
+  const Index* codes;
+  const double* values;
+};
+
 struct Span {
   double least = HUGE_VAL, most = -HUGE_VAL;
 };
@@ -179,6 +185,13 @@ struct Kernels {
   // The sum of log(weight), over the rows of positive weight that have no missing value.
   double (*log_weights)(const Table&, Range, double* scratch);
   Index (*log_scratch)(const Table&);
+
+  void (*find_extremes)(const int64_t* keys, Range, int64_t& least, int64_t& most);
+  // high[j][r - rows.begin], with any low, becomes column j less its levels' values. It may write a
+  // vector more.
+  void (*subtract_effects)(const Table&, Range, const LevelValues*, Index count, Grid<double> high,
+                           double* low, double* scratch);
+  Index (*effect_scratch)(const Table&, Index count);
 
   // Takes in the first column less the shift, over the rows that count. False on a value to refuse.
   bool (*widen_span)(const Table&, Range, double shift, Span&, double* scratch);

@@ -60,11 +60,7 @@ class RowCache {
 
   // Memory would idle while a vector of rows is worked on, so this fetches the next filling's.
   LINREG_INLINE void prefetch_after(Index row, Index columns) const {
-    for (Index j = 0; !table_.order && j < columns; ++j) {
-      const Column& column = table_.columns[j];
-      // Columns side by side in memory then cover all the lines of their rows.
-      prefetch(column.data + (row + capacity) * column.stride + (column.stride > 8 ? 64 * j : 0));
-    }
+    prefetch_rows(table_, row + capacity, columns);
   }
 
   LINREG_INLINE const double* values_at(Index row) const { return values_ + (row - held.begin); }

@@ -43,6 +43,15 @@ LINREG_INLINE Column from_row(Column column, Index row) {
   return column;
 }
 
+// Fetches the next eight rows of the first columns.
+LINREG_INLINE void prefetch_rows(const Table& table, Index row, Index columns) {
+  for (Index j = 0; !table.order && j < columns; ++j) {
+    const Column& column = table.columns[j];
+    // Columns side by side in memory then cover all the lines of their rows.
+    prefetch(column.data + row * column.stride + (column.stride > 8 ? 64 * j : 0));
+  }
+}
+
 // Some of the columns, as the features of a table of their own.
 LINREG_INLINE Table some_columns(Table table, Index first, Index count) {
   table.columns += first;

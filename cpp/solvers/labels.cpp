@@ -1,6 +1,7 @@
 #include "solvers/labels.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "linalg/chunks.hpp"
@@ -187,32 +188,38 @@ std::vector<Index> number_close_labels(const int64_t* keys, Index rows, Index* c
     return {};
   Buffer<int64_t> lows(divide_up(rows, kRowsPerCheck)), highs(lows.size());
   parallel_ranges(rows, kRowsPerCheck, [&](Range some) {
-    int64_t low = *keys, high = *keys;
-    for (Index row = some.begin; row < some.end; ++row) {
-      low = std::min(low, keys[row]);
-      high = std::max(high, keys[row]);
-    }
-    lows[some.begin / kRowsPerCheck] = low;
-    highs[some.begin / kRowsPerCheck] = high;
+    const Index place = some.begin / kRowsPerCheck;
+    kernels().find_extremes(keys, some, lows[place], highs[place]);
   });
   const int64_t least = *std::min_element(lows.data(), lows.data() + lows.size());
   const uint64_t span =
       span_of(least, *std::max_element(highs.data(), highs.data() + highs.size()));
   if (span >= limit) return {};
 
-  Buffer<Index> places(static_cast<Index>(span) + 1, -1);
-  Index unseen = places.size();
-  for (Index row = 0; row < rows && unseen > 0; ++row) {
-    if (places[keys[row] - least] >= 0) continue;
-    places[keys[row] - least] = row;
-    --unseen;
+  // The first rows often have all the labels. Otherwise any row of each will do.
+  const auto size = static_cast<Index>(span) + 1;
+  Buffer<std::atomic<Index>> found(size);
+  for (Index i = 0; i < size; ++i) found[i].store(-1, std::memory_order_relaxed);
+  const auto row_of = [&](Index i) { return found[i].load(std::memory_order_relaxed); };
+  const auto note = [=, all = found.data()](Index row) {
+    all[keys[row] - least].store(row, std::memory_order_relaxed);
+  };
+  Index unseen = size;
+  for (Index row = 0; 32 * size < rows && row < 16 * size && unseen > 0; ++row) {
+    unseen -= row_of(keys[row] - least) < 0;
+    note(row);
   }
+  parallel_ranges(unseen > 0 ? rows : 0, kRowsPerCheck, [=](Range some) {
+    for (Index row = some.begin; row < some.end; ++row) note(row);
+  });
   std::vector<Index> first_rows;
-  for (Index i = 0; i < places.size(); ++i) {
-    if (places[i] < 0) continue;
-    first_rows.push_back(places[i]);
-    places[i] = static_cast<Index>(first_rows.size()) - 1;
+  first_rows.reserve(static_cast<std::size_t>(size));
+  Buffer<Index> places(size);
+  for (Index i = 0; i < size; ++i) {
+    places[i] = static_cast<Index>(first_rows.size());
+    if (row_of(i) >= 0) first_rows.push_back(row_of(i));
   }
+  unseen = size - static_cast<Index>(first_rows.size());
   if ((are_codes = least == 0 && unseen == 0)) return first_rows;
   parallel_ranges(rows, kRowsPerCheck, [&, least, table = places.data()](Range some) {
     for (Index row = some.begin; row < some.end; ++row) codes[row] = table[keys[row] - least];

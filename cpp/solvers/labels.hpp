@@ -13,8 +13,9 @@ namespace linreg {
 // into `codes`, and returns the first row of each.
 std::vector<Index> number_labels(const uint64_t* keys, Index rows, Index words, Index* codes);
 
-// The same for whole numbers that lie close together, by their size and without hashing. Empty if
-// they do not. If the keys `are_codes` as they stand, nothing is written.
+// The same for whole numbers that lie close together, by their size and without hashing. It gives
+// any row of each, or none if they do not. If the keys `are_codes` as they stand, nothing is
+// written.
 std::vector<Index> number_close_labels(const int64_t* keys, Index rows, Index* codes,
                                        bool& are_codes);
 

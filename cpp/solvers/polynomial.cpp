@@ -1,42 +1,23 @@
 #include "solvers/polynomial.hpp"
 
-#include <atomic>
 #include <cmath>
 
-#include "linalg/chunks.hpp"
 #include "solvers/precise.hpp"
 
 namespace linreg {
 namespace {
 
 // The basis of so many rows stays in the cache while it is summed.
-constexpr Index kChunkRows = 2048, kMostParts = 16;
-
-Index parts_of(const Table& table) {
-  return std::clamp<Index>(table.rows / kChunkRows, 1, kMostParts);
-}
-
-Range part_of(const Table& table, Index part) {
-  return {table.rows * part / parts_of(table), table.rows * (part + 1) / parts_of(table)};
-}
-
-// Whether visit(part) holds for all parts.
-template <class Visit>
-bool all_parts(const Table& table, const Visit& visit) {
-  std::atomic<bool> acceptable{true};
-  parallel_ranges(parts_of(table), 1, [&](Range one) {
-    if (!visit(one.begin)) acceptable = false;
-  });
-  return acceptable;
-}
+constexpr Index kChunkRows = 2048;
 
 // The middle and half the width of x - shift, over the rows that count.
 bool measure(Table table, double shift, double& middle, double& half) {
   table.targets = table.drop_missing;
-  Span spans[kMostParts], all;
-  const bool acceptable = all_parts(table, [&](Index part) {
-    Buffer<double, 2048> scratch(kernels().basis_scratch(table));
-    return kernels().widen_span(table, part_of(table, part), shift, spans[part], scratch.data());
+  const Parts parts(table.rows, kChunkRows);
+  Span spans[Parts::kMost], all;
+  const bool acceptable = parts.all([&](Index part) {
+    Buffer<double, 4096> scratch(kernels().basis_scratch(table));
+    return kernels().widen_span(table, parts[part], shift, spans[part], scratch.data());
   });
   for (const Span& own : spans)
     all = {std::min(all.least, own.least), std::max(all.most, own.most)};
@@ -57,44 +38,14 @@ bool find_domain(const Table& table, bool intercept, Domain& domain) {
   return true;
 }
 
-bool summarize_rows(const Table& table, Range rows, const Domain& domain, Digits digits,
-                    Summary& out) {
-  const auto assign = [&](Summary& summary, Range own) {
-    return summary.assign_precisely(BasisTable(table, own, domain, out.features).table, digits);
-  };
-  if (rows.end - rows.begin < 2 * kChunkRows) return assign(out, rows);
-  Summary chunk(out.features, out.targets);
-  for (Index first = rows.begin; first < rows.end; first += kChunkRows) {
-    if (!assign(chunk, {first, smaller(first + kChunkRows, rows.end)})) return false;
-    out.merge(chunk);
-  }
-  return true;
-}
-
-Index stride_of(Range rows) { return round_up(rows.end - rows.begin, kMostLanes) | kMostLanes; }
-
 }  // namespace
 
 BasisTable::BasisTable(const Table& whole, Range rows, const Domain& domain, Index degree)
-    : table(whole), values_(2 * degree * stride_of(rows)), columns_(degree + whole.targets + 1) {
+    : FormedTable(whole, rows, 1, degree, true) {
   const Table x{whole.columns, whole.rows, 1, 0, nullptr, nullptr, false};
-  const Index stride = stride_of(rows);
-  const Panel high{values_.data(), stride, stride}, low{&values_[degree * stride], stride, stride};
-  Buffer<double, 2048> scratch(kernels().basis_scratch(x));
-  kernels().write_basis(x, rows, domain, degree, high, low, scratch.data());
-  for (Index j = 0; j < degree; ++j) {
-    const auto bytes = [=](Panel own) { return reinterpret_cast<char*>(own.data + j * stride); };
-    columns_[j] = {bytes(high), sizeof(double), Type::float64, 0, bytes(low)};
-  }
-  for (Index t = 0; t < whole.targets; ++t) {
-    columns_[degree + t] = from_row(whole.columns[1 + t], rows.begin);
-  }
-  if (whole.weights) {
-    table.weights = &(columns_[degree + whole.targets] = from_row(*whole.weights, rows.begin));
-  }
-  table.columns = columns_.data();
-  table.rows = rows.end - rows.begin;
-  table.features = degree;
+  Buffer<double, 4096> scratch(kernels().basis_scratch(x));
+  kernels().write_basis(x, rows, domain, degree, {high, stride, stride}, {low, stride, stride},
+                        scratch.data());
 }
 
 Polynomial::Polynomial(Index degree, Index targets)
@@ -105,7 +56,7 @@ Polynomial::Polynomial(Index degree, Index targets)
 
 bool Polynomial::fit(const Table& table, bool intercept) {
   if (!find_domain(table, intercept, domain)) return false;
-  const Digits digits = parts_of(table) > 1 ? Digits::most : Digits::all;
+  const Digits digits = table.rows > 2 * kChunkRows ? Digits::most : Digits::all;
   if (!solve(table, intercept, digits)) return false;
   if (digits == Digits::most && series.rows > 0 && is_nearly_singular(series)) {
     solve(table, intercept, Digits::all);
@@ -116,13 +67,10 @@ bool Polynomial::fit(const Table& table, bool intercept) {
 
 bool Polynomial::solve(const Table& table, bool intercept, Digits digits) {
   Summary total(series.features, series.targets);
-  std::vector<Summary> others(static_cast<std::size_t>(parts_of(table) - 1), total);
-  const bool acceptable = all_parts(table, [&](Index part) {
-    Summary& own = part ? others.data()[part - 1] : total;
-    return summarize_rows(table, part_of(table, part), domain, digits, own);
-  });
-  if (!acceptable) return false;
-  for (const Summary& other : others) total.merge(other);
+  const auto assign = [&](Summary& chunk, Range rows) {
+    return chunk.assign_precisely(BasisTable(table, rows, domain, series.features).table, digits);
+  };
+  if (!summarize_chunks(table.rows, kChunkRows, total, assign)) return false;
   solve_precisely(total, {intercept}, series, params_.data());
   return true;
 }

@@ -1,7 +1,7 @@
 // Polynomials, fitted in double-double in the basis of kernels/chebyshev.hpp.
 #pragma once
 
-#include "linalg/passes.hpp"
+#include "linalg/chunked_summary.hpp"
 #include "solvers/members.hpp"
 #include "solvers/solution.hpp"
 
@@ -33,15 +33,8 @@ class Polynomial {
 };
 
 // The basis at some rows, as the features of a table that has the targets and weights of those.
-class BasisTable {
- public:
+struct BasisTable : FormedTable {
   BasisTable(const Table& whole, Range rows, const Domain& domain, Index degree);
-
-  Table table;
-
- private:
-  Buffer<double, 1024> values_;
-  Buffer<Column, 16> columns_;
 };
 
 // Classic, unless one of these says otherwise.

@@ -3,6 +3,7 @@
 
 #include "solvers/after_fits.hpp"
 #include "solvers/labels.hpp"
+#include "solvers/levels.hpp"
 #include "solvers/rolling.hpp"
 #include "tests/support.hpp"
 
@@ -168,6 +169,34 @@ void test_windows(Index rows, Index features, Index k, Index labels, Index windo
   }
 }
 
+void test_levels(Index rows, Index features) {
+  Sample<float> sample(rows, features, 1, Layout::reversed);
+  const Grouping groups(rows, 7);
+  const Index columns = features + 1, stride = rows + kMostLanes;
+  const Index* const codes = groups.codes.data();
+  Vector<double> high(columns * stride), low(columns * stride), counts(groups.count),
+      sums(columns * groups.count), means(columns * groups.count);
+  const auto sum_left = [&](const std::vector<LevelValues>& effects) {
+    std::fill(sums.begin(), sums.end(), 0);
+    subtract_effects_pass(sample.table, effects, {high.data(), stride}, low.data());
+    add_by_level({high.data(), stride}, columns, rows, nullptr, codes, {sums.data(), groups.count});
+  };
+  for (Index r = 0; r < rows; ++r) ++counts[codes[r]];
+  sum_left({});
+  for (Index e = 0; e < columns * groups.count; ++e) {
+    means[e] = sums[e % columns * groups.count + e / columns] / counts[e / columns];
+  }
+  sum_left({{codes, means.data()}});
+  for (const double left : sums) EXPECT(std::fabs(left) < 1e-10 * static_cast<double>(rows));
+  Vector<double> fused(columns * groups.count);
+  sum_absorbed(sample.table, {{codes, means.data()}}, nullptr, codes, fused.data());
+  for (const double left : fused) EXPECT(std::fabs(left) < 1e-10 * static_cast<double>(rows));
+  Summary summary(features, 1);
+  EXPECT(summarize_absorbed(sample.table, {{codes, means.data()}}, features == 4, summary));
+  EXPECT(summary.rows == rows && std::fabs(summary.mean(0).hi) < 1e-10);
+  EXPECT(high[0] == value_at(sample.columns[0], 0) - means[codes[0] * columns]);
+}
+
 void test_labels(Index rows) {
   std::vector<int64_t> numbers;
   std::vector<int32_t> ends{0};
@@ -221,6 +250,7 @@ void test_many_fits() {
   test_windows(9000, 2, 1, 1, 50, 0, 0);
   test_windows(300, 1, 37, 1, 60, 0, 0);
   for (Index rows : {100, 70001}) test_labels(rows);
+  for (Index features : {1, 4, 70}) test_levels(90001 / features, features);
 }
 
 }  // namespace linreg::tests
