@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from .._core.errors import warn
@@ -127,11 +128,41 @@ class Backend(Protocol):
     def cross_products(self, table: Table, /) -> Array:
         """The upper triangle of X'WX."""
 
+    def subtract_effects(
+        self, table: Table, effects: Sequence[tuple[Array, Array]], with_lows: bool, /
+    ) -> Array:
+        """(1 + with_lows, columns, rows): [X, y] less values[codes] for each (codes, values),
+        formed in double-double. It checks no value."""
+
+    def summarize_absorbed(
+        self, table: Table, effects: Sequence[tuple[Array, Array]], with_lows: bool, /
+    ) -> Summary | None:
+        """As `summarize` without an intercept, of what subtract_effects gives."""
+
+    def sum_absorbed(
+        self,
+        table: Table,
+        effects: Sequence[tuple[Array, Array]],
+        coef: Array | None,
+        codes: Array,
+        sums: Array,
+        /,
+    ) -> None:
+        """sums[codes] += w * what subtract_effects gives, row by row, but for weights of 0. Given
+        `coef`, of the features alone, times the first target's residual. The sums are a C-ordered
+        float64 array."""
+
+    def add_by_level(
+        self, values: Array, factors: Array | None, codes: Array, sums: Array, /
+    ) -> None:
+        """sums[:, codes] += values * factors, row by row, but for factors of 0. The sums are a
+        C-ordered float64 array."""
+
     def descend(self, descent: Descent, /) -> tuple[Array, int, float, Array]:
         """The parameters, the steps taken, the last stopping test, and a row for each step kept."""
 
     def number_labels(self, keys: Array, /) -> tuple[Array, Array]:
-        """Number the distinct rows of a uint64 matrix: each row's code, each code's first row."""
+        """Number the distinct rows of a uint64 matrix: each row's code, and a row of each code."""
 
     def number_text(self, series: Any, /) -> tuple[Array, Array] | None:
         """The same for a Polars or Arrow series of text, whose nulls are one label. It may

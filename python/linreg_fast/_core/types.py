@@ -213,6 +213,7 @@ class Solution(NamedTuple):
     unmerged: Any = None
     loose_intercept: bool = False  # whether a dependence leaves the intercept undetermined
     own_constant: Any = False  # whether the features span a constant, without an intercept
+    absorbed: Any = 0  # the parameters of fixed effects, of which this fit is what they leave
     known: Any = False  # of one fit or many: whether the weights are 1 / variance, not only ratios
 
     # The rest is of many fits only.

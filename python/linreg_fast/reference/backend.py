@@ -13,10 +13,12 @@ import numpy as np
 from .._core.types import Array, Descent, Path, Residuals, Summary
 from .descent import take_steps
 from .interface.records import Solution, fitted_of, penalties_of, summary_of, sums_of
-from .many import labels
+from .many import labels, levels
+from .many.levels import typed
 from .many.tasks import evaluate_many, fit_many, order_rows, robust_errors
 from .plumbing import projection
 from .plumbing.calls import NEVER_STOP, run, work_of_fit
+from .plumbing.data import NO_MATRIX, Data
 from .plumbing.table import view
 from .precision import checked_wide, many_residuals, polynomial, steps
 from .precision.checked_line import fit_checked_line
@@ -30,6 +32,7 @@ from .precision.summary import new_sums
 from .precision.tiny import MOST_TINY_COLUMNS, MOST_TINY_VALUES, fit_tiny
 
 __all__ = [
+    "add_by_level",
     "cross_products",
     "descend",
     "evaluate_many",
@@ -53,7 +56,10 @@ __all__ = [
     "series_values",
     "solve",
     "standard_errors",
+    "subtract_effects",
+    "sum_absorbed",
     "summarize",
+    "summarize_absorbed",
     "view",
     "weigh_squares",
 ]
@@ -126,11 +132,14 @@ def series_values(x: Any, domain: Array, series: Array, /) -> tuple[Array, bool]
     return values, bool(polynomial.evaluate_series(x.data, _dense(domain), _dense(series), values))
 
 
+def _summarize(data: Data, epsilon: Array, intercept: bool) -> Summary | None:
+    (rows, features), targets = data.x.shape, data.y.shape[1]
+    sums, work = new_sums(features, targets), work_of_fit(rows, features, targets)
+    return summary_of(sums) if run(work, steps.summarize, data, epsilon, intercept, sums) else None
+
+
 def summarize(table: Any, intercept: bool, /) -> Summary | None:
-    sums = new_sums(table.features, table.targets)
-    work = work_of_fit(table.rows, table.features, table.targets)
-    acceptable = run(work, steps.summarize, table.data, table.epsilon, intercept, sums)
-    return summary_of(sums) if acceptable else None
+    return _summarize(table.data, table.epsilon, intercept)
 
 
 def merge(first: Summary, second: Summary, /) -> Summary:
@@ -238,6 +247,39 @@ def log_weights(table: Any, has_gaps: bool, /) -> float:
 
 def cross_products(table: Any, /) -> Array:
     return run(work_of_fit(table.rows, table.features, 0), products_about_origin, table.data)
+
+
+def subtract_effects(table: Any, effects: Any, with_lows: bool, /) -> Array:
+    return levels.subtract_effects(table.data, effects)[: 1 + with_lows]
+
+
+def summarize_absorbed(table: Any, effects: Any, with_lows: bool, /) -> Summary | None:
+    p, total = table.features, None
+    for _, part, (high, low) in levels.absorbed_chunks(table.data, effects):
+        part = part._replace(x=high[:p].T, y=high[p:].T, x_low=NO_MATRIX, y_low=NO_MATRIX)
+        part = part._replace(x_low=low[:p].T, y_low=low[p:].T) if with_lows else part
+        if not (chunk := _summarize(part, np.zeros(len(high)), False)):
+            return None
+        total = merge(total, chunk) if total else chunk
+    return total
+
+
+def sum_absorbed(table: Any, effects: Any, coef: Any, codes: Array, sums: Array, /) -> None:
+    totals = np.zeros(sums.shape[::-1])
+    for rows, part, (left, _) in levels.absorbed_chunks(table.data, effects):
+        factors = part.weights if part.weights.size else None
+        if coef is not None:
+            left, residuals = left[: len(coef)], left[len(coef)] - coef @ left[: len(coef)]
+            factors = (
+                residuals if factors is None else np.where(factors > 0, residuals, 0) * factors
+            )
+        add_by_level(left, factors, codes[rows], totals)
+    sums += totals.T
+
+
+def add_by_level(values: Array, factors: Array | None, codes: Array, sums: Array, /) -> None:
+    each = np.ones(len(codes)) if factors is None else factors
+    levels.add_by_level(typed(values), typed(each), typed(codes, np.int64), sums)
 
 
 def descend(descent: Descent, /) -> tuple[Array, int, float, Array]:
