@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,9 +11,7 @@ import numpy as np
 from .._backends import Backend
 from .._core.types import Array
 from . import options
-from .arrays import refuse_unreadable
-from .columns import library_of
-from .labels import read_groups
+from .labels import Groups, are_groups_of, label_columns, read_groups
 from .tables import Problem
 
 _NAME = "Cluster labels"
@@ -30,7 +28,7 @@ class Cluster:
     """
 
     def __init__(self, labels: Any, *more: Any) -> None:
-        self.ways = [column for given in (labels, *more) for column in _columns(given)]
+        self.ways = [column for given in (labels, *more) for column in label_columns(given, _NAME)]
         if not self.ways:
             raise ValueError(f"{_NAME} has no columns")
 
@@ -68,31 +66,18 @@ def robust_kind(cov: Any) -> tuple[int, int] | None:
     return None if cov == "classic" else (int(cov[-1]), 0)
 
 
-def _columns(labels: Any) -> list[Any]:
-    refuse_unreadable(labels, _NAME)
-    if library_of(labels):
-        from . import frames
-
-        if hasattr(type(labels), "get_level_values"):  # a pandas index, which matches by position
-            return [labels.get_level_values(level) for level in range(labels.nlevels)]
-        wrapped = frames.wrap(labels, _NAME)
-        if not frames.is_series(wrapped):
-            return [column.to_native() for column in wrapped.iter_columns()]
-    elif isinstance(labels, list | tuple) and labels and isinstance(labels[0], list | np.ndarray):
-        return _columns(np.array(labels, object))
-    elif getattr(labels, "ndim", 1) == 2:
-        return [labels[:, j] for j in range(labels.shape[1])]
-    return [labels]
-
-
 class Grouping(NamedTuple):
     codes: Array  # per row
+    levels: int  # the number of codes
     clusters: int  # among the rows in the fit
     sign: int
 
 
-def groupings(cluster: Cluster, problem: Problem, backend: Backend) -> Iterator[Grouping]:
-    """Each way, then their intersections, whose signs make every pair of rows count once."""
+def groupings(
+    cluster: Cluster, problem: Problem, backend: Backend, known: Sequence[Groups] = ()
+) -> Iterator[Grouping]:
+    """Each way, then their intersections, whose signs make every pair of rows count once. Labels
+    that are among the `known` ones are not read again."""
     fitted = problem.row_weights() > 0 if problem.drop or problem.weights else np.True_
 
     def count(codes: Array) -> int:
@@ -100,16 +85,18 @@ def groupings(cluster: Cluster, problem: Problem, backend: Backend) -> Iterator[
 
     ways = []
     for labels in cluster.ways:
-        groups = read_groups(labels, _NAME, problem._replace(drop=True), backend)
-        if (unlabelled := (groups.codes == len(groups.labels)) & fitted).any():
+        groups = next((own for own in known if are_groups_of(own, labels)), None)
+        groups = groups or read_groups(labels, _NAME, problem._replace(drop=True), backend)
+        has_gaps = len(groups.ranks) > len(groups.labels)
+        if has_gaps and (unlabelled := (groups.codes == len(groups.labels)) & fitted).any():
             raise ValueError(
                 f"{_NAME} has a missing label at row {unlabelled.argmax()}, which is in the fit"
             )
-        if (clusters := count(groups.codes)) < 2:
+        if (clusters := len(groups.labels) if fitted.all() else count(groups.codes)) < 2:
             raise ValueError(f"{_NAME} must name at least two clusters")
         ways.append(groups.codes)
-        yield Grouping(groups.codes, clusters, 1)
+        yield Grouping(groups.codes, len(groups.ranks), clusters, 1)
     for size in range(2, len(ways) + 1):
         for crossed in combinations(ways, size):
-            codes = backend.number_labels(np.column_stack(crossed).astype(np.uint64))[0]
-            yield Grouping(codes, count(codes), 1 if size % 2 else -1)
+            codes, each = backend.number_labels(np.column_stack(crossed).astype(np.uint64))
+            yield Grouping(codes, len(each), count(codes), 1 if size % 2 else -1)

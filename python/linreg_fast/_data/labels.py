@@ -13,7 +13,7 @@ from .._backends import Backend
 from .._core.types import Array
 from .alignment import check_companion
 from .arrays import refuse_unreadable
-from .columns import library_of
+from .columns import library_of, read_columns
 from .exact import as_numpy_time, even_ticks, is_null
 from .tables import Problem
 from .wrappers import has_wrapper, leaf_types, unwrap
@@ -38,6 +38,7 @@ class Groups(NamedTuple):
     ranks: Array
     name: Any  # a tuple for a frame
     keys: tuple[Key, ...] = ()
+    source: Any = None  # the labels as they were given
 
 
 def _unfolded(label: Any) -> Any:
@@ -248,7 +249,42 @@ def read_groups(data: Any, name: str, problem: Problem, backend: Backend) -> Gro
     if len(groups.ranks) > len(groups.labels) and not problem.drop:
         row = (groups.codes == len(groups.labels)).argmax()
         raise ValueError(f"{name} has a missing label at row {row}")
-    return groups
+    return groups._replace(source=data)
+
+
+def are_groups_of(groups: Groups, labels: Any) -> bool:
+    """Comparing two series is quicker than grouping one."""
+    source = groups.source
+    is_series = type(source) is type(labels) and library_of(labels) and hasattr(labels, "equals")
+    return source is labels or bool(is_series and labels.equals(source))
+
+
+def label_columns(labels: Any, name: str) -> list[Any]:
+    """The columns of a frame or a 2-D array, or else the labels as they are."""
+    refuse_unreadable(labels, name)
+    if library_of(labels):
+        from . import frames
+
+        if hasattr(type(labels), "get_level_values"):  # a pandas index, which matches by position
+            return [labels.get_level_values(level) for level in range(labels.nlevels)]
+        wrapped = frames.wrap(labels, name)
+        if not frames.is_series(wrapped):
+            return [column.to_native() for column in wrapped.iter_columns()]
+    elif isinstance(labels, list | tuple) and labels and isinstance(labels[0], list | np.ndarray):
+        return label_columns(np.array(labels, object), name)
+    elif getattr(labels, "ndim", 1) == 2:
+        return [labels[:, j] for j in range(labels.shape[1])]
+    return [labels]
+
+
+def without_unlabelled(problem: Problem, groups: Groups) -> Problem:
+    """A row without a label gets a missing weight."""
+    if len(groups.ranks) == len(groups.labels):
+        return problem
+    problem.check_values()
+    given: Any = 1.0 if problem.weights is None else problem.weight_values
+    weights = np.where(groups.codes < len(groups.labels), given, np.nan)
+    return problem._replace(weights=read_columns(weights, "weights"))
 
 
 def _comparable(label: Any) -> Any:

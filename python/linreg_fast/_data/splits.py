@@ -13,8 +13,7 @@ import numpy as np
 from .._backends import Backend
 from .._core.types import Array
 from . import options
-from .columns import read_columns
-from .labels import read_groups
+from .labels import read_groups, without_unlabelled
 from .tables import Problem
 
 Selection: TypeAlias = slice | Array  # a run of rows, or their numbers, which may repeat
@@ -111,11 +110,7 @@ def read_splitter(
     if groups is not None:
         grouping = read_groups(groups, "groups", problem, backend)
         ranks = grouping.ranks[grouping.codes]
-        if len(grouping.ranks) > len(grouping.labels):
-            problem.check_values()
-            given: Any = 1.0 if problem.weights is None else problem.weight_values
-            weights = np.where(ranks < len(grouping.labels), given, np.nan)
-            problem = problem._replace(weights=read_columns(weights, "weights"))
+        problem = without_unlabelled(problem, grouping)
     if is_splitter or (isinstance(cv, Iterable) and not isinstance(cv, str)):
         if ranks is not None and not is_splitter:
             raise ValueError("cv lists its splits already, so groups would have no effect")

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.types import Array
-from .._data.clusters import HAC, Cluster
+from .._data.clusters import HAC, Cluster, groupings
 from .._data.tables import Problem
 from .careful_scores import carefully
 from .estimate import Estimate
@@ -69,7 +69,13 @@ def _by_groups(
 def with_sandwich(
     fit: Estimate, cov: str | Cluster | HAC, problem: Problem, backend: Backend
 ) -> Estimate:
-    estimator = estimator_of(cov, fit, problem, backend)
+    terms = list(groupings(cov, problem, backend)) if isinstance(cov, Cluster) else None
+    return with_estimator(fit, estimator_of(cov, fit.n_obs, fit.freedom, terms), problem, backend)
+
+
+def with_estimator(
+    fit: Estimate, estimator: Estimator, problem: Problem, backend: Backend
+) -> Estimate:
     targets, size = len(fit.solution.coef), fit.parameters
     signs = np.repeat(np.sign(estimator.multiples), size)
     unknown = np.broadcast_to(np.nan, (targets, size, len(signs)))

@@ -70,7 +70,17 @@ def whitened_rows(
     """
     size, uniform = len(matrix), solution.n_obs == problem.rows and problem.weights is None
     weights = None if uniform else problem.row_weights()
-    if with_residuals:
+    centre, centre_low = solution.centre, solution.centre_low
+    # One target is projected with the features, which saves three passes in NumPy.
+    is_joined = with_residuals and len(solution.coef) == 1
+    if is_joined:
+        matrix = np.vstack(
+            [np.column_stack([matrix, np.zeros(size)]), np.append(-solution.coef, 1)]
+        )
+        matrix[-1] *= per_rms(solution)
+        offsets, centre = np.append(offsets, 0), np.append(centre, solution.centre_value)
+        centre_low = np.append(centre_low, solution.centre_value_low)
+    elif with_residuals:
         matrix = np.vstack([matrix, -solution.coef])
         offsets = np.concatenate([offsets, -solution.centre_value_low])
     # A block stays in the cache, unless it would be too short for matrix products.
@@ -79,9 +89,10 @@ def whitened_rows(
     step = -(-problem.rows // -(-problem.rows // step))  # all of one length
     for start in range(0, problem.rows, step):
         block = problem.with_rows(span := slice(start, start + step))
-        rows, table = np.arange(start, start + block.rows), view_blocks(backend, block.x.blocks)
-        values = backend.project(table, solution.centre, solution.centre_low, matrix, offsets)[0]
-        if with_residuals:
+        rows = np.arange(start, start + block.rows)
+        table = view_blocks(backend, [*block.x.blocks, *(block.y.blocks if is_joined else ())])
+        values = backend.project(table, centre, centre_low, matrix, offsets)[0]
+        if with_residuals and not is_joined:
             y = join_blocks(block.y.blocks)
             centred = y.values - solution.centre_value
             values[size:] += (centred if y.low is None else centred + y.low).T

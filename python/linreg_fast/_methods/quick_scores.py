@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._backends import Backend
@@ -26,6 +28,7 @@ from .scores import (
     blind_directions,
     condition_of,
     least_quick_error,
+    roots_of,
     score_shares,
     sum_scores,
 )
@@ -92,6 +95,21 @@ def _independently(
     return sandwich._replace(roots=roots * np.sqrt(estimator.multiples)), has_zeros
 
 
+def _summed_roots(estimator: Estimator, fit: Estimate, problem: Problem, backend: Backend) -> Array:
+    """A problem with absorbed effects sums one target's scores by cluster itself. It whitens them
+    only afterwards, which takes columns of an ordinary size, and not correlated much."""
+    solution, score_sums = fit.solution, getattr(problem, "score_sums", None)
+    sizes = np.append(solution.spread[solution.order[: fit.rank]], solution.residual_rms)
+    is_ordinary = ((sizes > 1e-100) & (sizes < 1e100)).all() and len(fit.coef) == 1
+    if not (score_sums and estimator.is_clustered and is_ordinary and condition_of(fit) < 1e3):
+        blocks = whitened_rows(backend, problem, solution, *fit.whitener())
+        return sum_scores(estimator, fit, backend, blocks)[0]
+    terms: Any = [new(fit.parameters, backend, False) for new in estimator.sums]
+    for term in terms:
+        term.sums = score_sums(fit, term.codes, term.sums.shape[2])[None]
+    return roots_of(estimator, fit, [terms])
+
+
 def quickly(
     sandwich: Sandwich, estimator: Estimator, fit: Estimate, problem: Problem, backend: Backend
 ) -> Sandwich:
@@ -99,8 +117,7 @@ def quickly(
     if estimator.sums == [Independent]:
         sandwich, has_zeros = _independently(sandwich, estimator, fit, problem, backend)
     else:
-        blocks = whitened_rows(backend, problem, fit.solution, *fit.whitener())
-        sandwich = sandwich._replace(roots=sum_scores(estimator, fit, backend, blocks)[0])
+        sandwich = sandwich._replace(roots=_summed_roots(estimator, fit, problem, backend))
         has_zeros = not sandwich.roots.any(axis=1).all()  # of few clusters
     roots, is_perfect = sandwich.roots, fit.solution.residual_rms == 0
     roots[is_perfect] = 0

@@ -49,20 +49,22 @@ class Independent:
 class Clustered(Independent):
     """The rows of each cluster are summed first."""
 
-    def __init__(self, size: int, backend: Backend, careful: bool, codes: Array) -> None:
+    def __init__(
+        self, size: int, backend: Backend, careful: bool, codes: Array, levels: int
+    ) -> None:
         super().__init__(size, backend, careful)
-        self.codes, self.sums = codes, np.zeros((1 + careful, size, codes.max() + 1))
+        self.codes, self.sums = codes, np.zeros((1 + careful, size, levels))
 
     def add(self, whitened: Array, factors: Array, rows: Array) -> None:
-        codes = self.codes[rows]
-        for j, own in enumerate(whitened):
-            scores = own * factors
-            if self.careful:
-                # The scores' sizes add up to at most 1, so multiples of 2**-51 add up exactly.
-                coarse = (scores + 4) - 4
-                np.add.at(self.sums[1, j], codes, coarse)
-                scores -= coarse
-            np.add.at(self.sums[0, j], codes, scores)
+        is_run = rows[-1] - rows[0] < len(rows)
+        codes = self.codes[rows[0] : rows[-1] + 1] if is_run else self.codes[rows]
+        if not self.careful:
+            return self.backend.add_by_level(whitened, factors, codes, self.sums[0])
+        # The scores' sizes add up to at most 1, so multiples of 2**-51 add up exactly.
+        scores = whitened * factors
+        coarse = (scores + 4) - 4
+        for part, sums in zip((scores - coarse, coarse), self.sums, strict=True):
+            self.backend.add_by_level(part, None, codes, sums)
 
     def finish(self) -> None:
         sums = self.sums.sum(axis=0) if self.careful else self.sums[0]

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.types import EPSILON, Array
-from .._data.clusters import HAC, Cluster, groupings
+from .._data.clusters import HAC, Cluster, Grouping
 from .._data.tables import Problem
 from .estimate import Estimate
 from .leverage import (
@@ -37,21 +37,23 @@ class Estimator(NamedTuple):
     multiples: list[float]
     held: int = 0  # the scores that the sums hold: one per cluster or lag
     leverage_power: float = 0.0  # residuals are divided by this power of 1 - leverage
+    is_clustered: bool = False
 
 
 def estimator_of(
-    cov: str | Cluster | HAC, fit: Estimate, problem: Problem, backend: Backend
+    cov: str | Cluster | HAC, n: int, freedom: int, terms: list[Grouping] | None
 ) -> Estimator:
-    n, freedom = fit.n_obs, fit.freedom
+    """`terms` are the groupings of a Cluster."""
     if isinstance(cov, Cluster):
-        terms = list(groupings(cov, problem, backend))
+        assert terms
         counts = [term.clusters for term in terms[: len(cov.ways)]]
         return Estimator(
             f"clustered ({' and '.join(map(str, counts))} clusters)",
             min(counts) - 1,
-            [partial(Clustered, codes=term.codes) for term in terms],
-            [sign * count / (count - 1) * (n - 1) / max(freedom, 1) for _, count, sign in terms],
+            [partial(Clustered, codes=term.codes, levels=term.levels) for term in terms],
+            [sign * count / (count - 1) * (n - 1) / max(freedom, 1) for _, _, count, sign in terms],
             sum(term.clusters for term in terms),
+            is_clustered=True,
         )
     if isinstance(cov, HAC):
         lagged = partial(Lagged, lags=cov.lags, rows=n)
@@ -97,9 +99,9 @@ def sum_scores(
     Given each target's `axes`, it sums along them, with care. Otherwise a root that has lost its
     digits is NaN.
     """
-    careful, size, least = axes is not None, fit.parameters, least_quick_error(fit) ** 2
+    careful, size = axes is not None, fit.parameters
     extremes: dict[int, Array] = {}
-    sums = [[new(size, backend, careful) for new in estimator.sums] for _ in least]
+    sums = [[new(size, backend, careful) for new in estimator.sums] for _ in fit.coef]
     for rows, shares, whitened, factors in blocks:
         power = estimator.leverage_power
         factors *= score_shares(estimator, rows, shares, whitened, extremes) if power else shares
@@ -107,11 +109,17 @@ def sum_scores(
             turned = whitened if axes is None else along(axes[target], whitened)
             for term in terms:
                 term.add(turned, factors[target], rows)
+    return roots_of(estimator, fit, sums), extremes
+
+
+def roots_of(estimator: Estimator, fit: Estimate, sums: list[list[Independent]]) -> Array:
+    """From each target's sums."""
+    size, least = fit.parameters, least_quick_error(fit) ** 2
     roots = np.full((len(least), size, size * len(estimator.sums)), np.nan)
     for target, terms in enumerate(sums):
         with contextlib.suppress(np.linalg.LinAlgError):
             roots[target] = np.hstack([term.root(least[target]) for term in terms])
-    return roots * np.repeat(np.sqrt(np.abs(estimator.multiples)), size), extremes
+    return np.asarray(roots * np.repeat(np.sqrt(np.abs(estimator.multiples)), size))
 
 
 def condition_of(fit: Estimate) -> float:

@@ -18,7 +18,7 @@ from .likelihood import log_weights
 from .targets import solve_sets
 
 
-def _take(summary: Summary, targets: Sequence[int], features: Sequence[int] = ()) -> Summary:
+def take(summary: Summary, targets: Sequence[int], features: Sequence[int] = ()) -> Summary:
     """Only the chosen targets, and the features in the given order."""
     old: Summary = as_tuple(Summary, summary)
     p = len(old.products) - 1
@@ -35,7 +35,7 @@ def _take(summary: Summary, targets: Sequence[int], features: Sequence[int] = ()
 def _one_per_target(summaries: list[Summary], targets: int) -> list[Summary]:
     if len(summaries) == targets:
         return summaries
-    return [_take(summaries[0], [t]) for t in range(targets)]
+    return [take(summaries[0], [t]) for t in range(targets)]
 
 
 def summary_of(backend: Backend, table: Table, intercept: bool) -> Summary:
@@ -72,7 +72,7 @@ def merge(backend: Backend, mine: Contents | None, other: Contents) -> Contents 
             ours, theirs = (_one_per_target(side, len(targets)) for side in (ours, theirs))
             theirs, targets = [theirs[t] for t in targets], [0]
         if features != sorted(features) or targets != sorted(targets):
-            theirs = [_take(summary, targets, features) for summary in theirs]
+            theirs = [take(summary, targets, features) for summary in theirs]
     return Contents(schema, list(map(backend.merge, ours, theirs)), mine.log_weights + logs)
 
 
@@ -86,4 +86,4 @@ def solve(backend: Backend, contents: Contents, alphas: Any, intercept: bool) ->
     options.check_alpha_count(alphas, schema.targets)
     each = schema.targets // len(summaries)
     sets = [(range(i * each, (i + 1) * each), summary) for i, summary in enumerate(summaries)]
-    return solve_sets(sets, estimate, _take, alphas, schema.features, intercept)
+    return solve_sets(sets, estimate, take, alphas, schema.features, intercept)
