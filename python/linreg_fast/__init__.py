@@ -11,6 +11,7 @@ from ._api.single import ols, ridge, ridge_cv
 from ._core.errors import ConvergenceWarning, DivergenceError, RankWarning
 from ._data.clusters import HAC, Cluster
 from ._results.descent import DescentFit, History
+from ._results.effects import Effect, EffectsFit
 from ._results.line import LineFit
 from ._results.many import Fits
 from ._results.polynomial import PolynomialFit, PolynomialFits
@@ -24,6 +25,8 @@ __all__ = [
     "ConvergenceWarning",
     "DescentFit",
     "DivergenceError",
+    "Effect",
+    "EffectsFit",
     "Fit",
     "Fits",
     "History",

@@ -10,12 +10,15 @@ from .._core.errors import LazyDataError
 from .._core.types import Schema, Table
 from .._data import options
 from .._data.clusters import HAC, Cluster, check_cov
+from .._data.effects import read_effects
 from .._data.splits import read_splitter
 from .._data.tables import read_problem, read_table
+from .._methods import absorbing
 from .._methods.estimate import Estimate
 from .._methods.likelihood import log_weights
 from .._methods.ridge_cv import search_alphas, warn_at_edge
 from .._methods.targets import Part, find_residuals, fit_targets, warn_of_dependence
+from .._results.effects import EffectsFit
 from .._results.single import Fit, RidgeCVFit
 
 
@@ -23,6 +26,7 @@ def ols(
     X: Any,
     y: Any,
     *,
+    absorb: Any = None,
     cov: str | Cluster | HAC = "classic",
     residuals: bool = False,
     intercept: bool = True,
@@ -37,6 +41,8 @@ def ols(
     Args:
         X: Features, (n, p), or (n,) for one: an array, list, data frame or Dask collection.
         y: The target, (n,), or (n, k) for several.
+        absorb: Labels, or a frame with a column of them for each effect. The result is an
+            `EffectsFit`: that of a dummy for every level, though none is formed.
         cov: The standard errors: "classic", "HC0" to "HC3", `Cluster(labels)` or `HAC(lags)`; or
             "known" if the weights are 1 / variance, and not only in proportion to it.
         residuals: Also keep each row's residual.
@@ -48,6 +54,8 @@ def ols(
     check_cov(cov)
     if residuals is not False:
         residuals = options.flag("residuals", residuals)
+    if absorb is not None:
+        return _fit_with_effects(X, y, absorb, cov, residuals, intercept, weights, missing, backend)
     return _fit(X, y, 0.0, False, cov, residuals, intercept, weights, missing, backend)
 
 
@@ -113,6 +121,32 @@ def _fit(
 
     total = accumulate(X, y, weights, intercept=intercept, missing=missing, backend=backend)
     return total.fit(alphas)
+
+
+def _fit_with_effects(
+    X: Any,
+    y: Any,
+    absorb: Any,
+    cov: Any,
+    residuals: bool,
+    intercept: Any,
+    weights: Any,
+    missing: Any,
+    backend: str | None,
+) -> EffectsFit:
+    chosen, intercept = choose_backend(backend), options.flag("intercept", intercept)
+    if cov in ("HC2", "HC3"):
+        raise ValueError(
+            f"{cov} needs each row's leverage among all the dummies, which absorbing does not "
+            "give; use HC1 or Cluster"
+        )
+    given = read_problem(X, y, weights, missing)
+    problem, labels, levels = read_effects(absorb, given, chosen)
+    estimates = absorbing.fit_with_effects(chosen, problem, labels, cov)
+    warn_of_dependence(estimates, schema := Schema.of(given.view(chosen)))
+    logs = 0.0 if weights is None else _log_weights(chosen, problem.view(chosen), estimates)
+    left = absorbing.find_residuals(chosen, estimates, problem, labels) if residuals else None
+    return EffectsFit(levels, intercept, estimates, schema, chosen.name, logs, X, left)
 
 
 def ridge_cv(

@@ -32,6 +32,7 @@ class Estimate(NamedTuple):
     apart: bool = False  # whether the estimate before this one has the same rows
     sandwich: Sandwich | None = None  # None for the classic covariance
     domain: Any = None  # of a polynomial. The solution is its series, and errors are its powers'.
+    absorption: Any = None  # with fixed effects: see absorbing.py
 
     @property
     def coef(self) -> Array:
@@ -63,7 +64,7 @@ class Estimate(NamedTuple):
 
     @property
     def freedom(self) -> int:
-        return self.n_obs - self.parameters
+        return self.n_obs - self.parameters - statistics.absorbed(self.solution)
 
     @property
     def test_freedom(self) -> float:
@@ -196,8 +197,10 @@ class Estimate(NamedTuple):
         """(targets, features + 1), with NaN for an intercept that was not fitted."""
         statistics.refuse_if_penalized(self.alphas)
         solution = self.solution
-        is_classic = self.sandwich is None and not statistics.are_errors_known(solution)
-        if is_classic and self.domain is None and solution.factor is not None:
+        is_plain = self.sandwich is None and self.domain is None
+        if is_plain and type(solution) is Solution:
+            is_plain = not (solution.known or solution.absorbed)
+        if is_plain and solution.factor is not None:
             errors = backend.standard_errors(solution)
             if solution.rank == errors.shape[1] - 1:
                 return errors

@@ -41,12 +41,19 @@ def norms(matrix: Array) -> Array:
 
 def freedom(solution: Solution) -> Any:
     """The residual degrees of freedom, or NaN if there are none."""
-    if type(solution) is Solution and solution.freedom is not None:
-        return solution.freedom[..., None]
-    left = solution.n_obs - solution.rank - solution.has_intercept
+    left = -solution.has_intercept
+    if type(solution) is Solution:
+        if solution.freedom is not None:
+            return solution.freedom[..., None]
+        left -= solution.absorbed or 0
+    left += solution.n_obs - solution.rank
     if type(left) is int:
         return left if left > 0 else math.nan
     return np.where(left > 0, left, np.nan)[..., None]
+
+
+def absorbed(solution: Solution) -> int:
+    return getattr(solution, "absorbed", 0) or 0
 
 
 def with_known_errors(solution: Solution) -> Solution:
@@ -94,7 +101,9 @@ def r_squared(solution: Solution) -> Array:
 
 
 def adjusted_r_squared(solution: Solution) -> Array:
-    total = solution.n_obs - solution.has_intercept - solution.own_constant
+    total = (
+        solution.n_obs - solution.has_intercept - solution.own_constant - bool(absorbed(solution))
+    )
     return np.asarray(1 - (1 - r_squared(solution)) * np.expand_dims(total, -1) / freedom(solution))
 
 

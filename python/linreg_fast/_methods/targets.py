@@ -188,7 +188,8 @@ def warn_of_dependence(estimates: Sequence[Part], schema: Schema) -> None:
     message = (
         f"X has rank {part.rank} with {part.features} column(s) and {part.n_obs} row(s): column(s) "
         f"{listed(part.undetermined_parameters()[:-1].nonzero()[0].tolist(), schema.names)} "
-        "are constant or dependent; returning the minimum-norm solution"
+        f"are constant{', absorbed by the effects' * bool(part.absorption)} or dependent; "
+        "returning the minimum-norm solution"
     )
     if len(targets) < schema.targets:
         message = f"for target(s) {listed(targets, schema.target_names)}, {message}"

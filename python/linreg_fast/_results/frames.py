@@ -151,9 +151,9 @@ def to_frame(fits: Any, labelling: Labelling) -> Any:
 
 def parameter_table(fit: Any, level: float) -> dict[str, Array]:
     """A Fit's figures, each as (targets, parameters)."""
-    shown = fit._schema.features + fit._estimates[0].solution.has_intercept
+    shown = fit._shown_parameters
     coef = np.column_stack([np.atleast_2d(fit.coef), np.atleast_1d(fit.intercept)])[:, :shown]
-    if any(np.any(part.alphas) for part in fit._estimates):
+    if fit._is_penalized:
         return {"coef": coef}
     errors = np.atleast_2d(fit._errors)[:, :shown]
     t = statistics.ratio(coef, errors)

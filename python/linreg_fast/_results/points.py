@@ -14,6 +14,7 @@ from matplotlib import dates, ticker
 from .._core.types import Array, Block, Columns, join_blocks
 from .._data.kinds import DATETIMES, DURATIONS, TIMES, condensed, per_column
 from .._data.tables import check_table, read_unchecked
+from .effects import EffectsFit
 from .line import LineFit
 from .many import Fits
 from .polynomial import PolynomialFit
@@ -109,6 +110,8 @@ def as_features(features: list[Variable]) -> Columns:
 def read_points(result: Any, X: Any, y: Any, weights: Any = None) -> Points:
     if not hasattr(result, "predict") or isinstance(result, Fits):
         raise TypeError(f"result must be one fit, not {type(result).__name__}")
+    if isinstance(result, EffectsFit):
+        raise TypeError("a fit with absorbed effects has no one line to draw; plot its residuals")
     is_curve = isinstance(result, LineFit | PolynomialFit)
     names = None if is_curve else result.feature_names
     problem = check_table(read_unchecked(X, y, weights, "drop", "X", names), one_target=True)

@@ -139,11 +139,23 @@ class Fit(Result):
         return self._measured(whitened_likelihood) + self._log_weights / 2
 
     @property
+    def _is_penalized(self) -> bool:
+        return any(np.any(part.alphas) for part in self._estimates)
+
+    @property
+    def _shown_parameters(self) -> int:
+        return self._schema.features + self._estimates[0].solution.has_intercept
+
+    @property
+    def _constants(self) -> Any:
+        """The number of parameters beside the slopes."""
+        return self._shared(lambda p: p.solution.has_intercept + statistics.absorbed(p.solution))
+
+    @property
     def _parameter_count(self) -> Any:
-        for part in self._estimates:
-            if np.any(part.alphas):
-                raise NoStatisticError("aic and bic count parameters, which ridge shrinks; use ols")
-        return self.rank + self._estimates[0].solution.has_intercept
+        if self._is_penalized:
+            raise NoStatisticError("aic and bic count parameters, which ridge shrinks; use ols")
+        return self.rank + self._constants
 
     @lazy
     def aic(self) -> Any:
@@ -159,7 +171,7 @@ class Fit(Result):
     @lazy
     def df_resid(self) -> Any:
         """The residual degrees of freedom: rows less the parameters that they determine."""
-        left = self.n_obs - self.rank - self._estimates[0].solution.has_intercept
+        left = self.n_obs - self.rank - self._constants
         return unboxed(np.asarray(np.maximum(left, 0)))
 
     @lazy
@@ -362,6 +374,22 @@ class Fit(Result):
             for part in self._separate
         ]
         return Fit(parts, self._schema, self._backend)
+
+    def _notes(self, target: int) -> list[str]:
+        """The lines under a target's table in the summary."""
+
+        def own(name: str) -> Any:
+            return np.broadcast_to(getattr(self, name), self._schema.targets)[target]
+
+        notes = [
+            f"R² {own('r2'):.6g}   adjusted R² {own('adjusted_r2'):.6g}   "
+            f"F {own('fvalue'):.6g} (p {own('f_pvalue'):.3g})",
+            f"rows {own('n_obs')}   rank {own('rank')}   condition {own('condition'):.4g}   "
+            f"sigma {own('sigma'):.6g}",
+        ]
+        if self._has_known_errors:
+            notes.append(f"χ² {own('rss'):.6g} on {own('df_resid')} degrees of freedom")
+        return notes
 
     def summary(self, level: float = 0.95) -> str:
         """A table of the coefficients and the fit: text that a notebook shows as HTML."""

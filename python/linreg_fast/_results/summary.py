@@ -7,8 +7,6 @@ import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
-
 from .._methods import statistics
 from .frames import parameter_table
 
@@ -85,18 +83,9 @@ def tabulate(fit: Any, level: float) -> Report:
         for j in range(shown):
             pairs = zip(figures_by_name.values(), (6, 4, 4, 3, 5, 5), strict=True)
             rows.append([names[j], *(f"{values[k, j]:.{digits}g}" for values, digits in pairs)])
-        figures = ("n_obs", "rank", "condition", "r2", "adjusted_r2", "sigma", "fvalue", "f_pvalue")
-        own = {name: np.broadcast_to(getattr(fit, name), targets)[k] for name in figures}
-        notes = [
-            "R² {r2:.6g}   adjusted R² {adjusted_r2:.6g}   F {fvalue:.6g} (p {f_pvalue:.3g})",
-            "rows {n_obs}   rank {rank}   condition {condition:.4g}   sigma {sigma:.6g}",
-        ]
-        if is_known:
-            rss, freedom = (np.broadcast_to(own, targets)[k] for own in (fit.rss, fit.df_resid))
-            notes.append(f"χ² {rss:.6g} on {freedom} degrees of freedom")
         title = "Least squares" + (f" for target {k}" if fit.coef.ndim > 1 else "")
         title += f", {kind} standard errors"
-        sections.append((title, rows, [note.format(**own) for note in notes]))
+        sections.append((title, rows, fit._notes(k)))
     table = Report("\n\n".join(_as_text(*section) for section in sections))
     table.markup = "".join(_as_html(*section) for section in sections)
     return table
