@@ -70,6 +70,12 @@ def numbers_of(result):
         value = None if name.startswith("_") else getattr(result, name, None)
         if name == "history" and value:
             found |= numbers_of(value)
+        elif isinstance(result, lf.EffectsFit) and name in (
+            "predict",
+            "predict_interval",
+            "leverage",
+        ):
+            found["effect"] = result.effects[0].values
         elif name == "leverage" and hasattr(result, "stderr"):
             found[name] = value(rows, 2)
         elif name == "wald_test" and hasattr(result, "stderr"):
@@ -127,6 +133,11 @@ SHAPES = {
     "targets in windows": with_many_targets(
         lf.ols_rolling, 0.02, window=30, min_obs=20, stats=True, residuals=True
     ),
+    "effects": lambda **o: [
+        lf.ols(X, Y, absorb=absorb, cov=cov, residuals=True, **o)
+        for absorb in (LABELS, np.c_[np.arange(240) // 8, LABELS])
+        for cov in ("classic", lf.Cluster(LABELS))
+    ],
     "decay": lambda **o: [
         lf.ols_rolling(X, Y, window, halflife=15, min_obs=9, stats=True, residuals=True, **o)
         for window in (None, 50)
