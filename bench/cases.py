@@ -136,6 +136,14 @@ def all_cases(quick: bool) -> list[Case]:
             6,
             partial(models.folds, 3000, 500, 1000, 10),
         ),
+        *(
+            Case(
+                f"ols {size(900_000):,} x 4, effects of {' and '.join(('worker', *others))}",
+                target,
+                partial(models.panel, size(900_000), others),
+            )
+            for others, target in (((), 2), (("year",), 2), (("firm",), 0.7))
+        ),
         Case("polyfit 50, degree 3", 2, partial(models.polynomial, 50, 3)),
         Case(f"polyfit {million:,}, degree 5", 10, partial(models.polynomial, million, 5)),
         Case("polyfit 90,000 of 40, degree 2", 2, partial(models.polynomial, 40, 2, 90_000)),

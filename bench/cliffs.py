@@ -71,6 +71,11 @@ JOBS = [
         _calling(partial(lf.ridge_cv, alphas=np.geomspace(0.01, 1e4, 10), cv=5)),
         [(20_000, 50, 1)],
     ),
+    (
+        "ols, two effects",
+        lambda X, y: partial(lf.ols, X, y, absorb=np.transpose(np.divmod(np.arange(len(y)), 10))),
+        [(500_000, 4, 1)],
+    ),
     ("HC3 errors", _calling(partial(_errors, "HC3")), [(100_000, 20, 1), (2500, 5, 1000)]),
     ("Clustered errors", _calling(partial(_errors, lf.Cluster)), [(100_000, 10, 1)]),
     (

@@ -1,4 +1,4 @@
-"""Contests of folds and polynomials."""
+"""Contests of folds, polynomials and fixed effects."""
 
 from __future__ import annotations
 
@@ -55,3 +55,36 @@ def polynomial(n: int, degree: int, count: int = 1) -> Contest:
         "np.polynomial": ready(lambda: np.polynomial.polynomial.polyfit(x, y, degree)[1:][first]),
     }
     return Contest(mine | others, lambda: peers.refined_solution(powers, Y[:, 0]))
+
+
+def panel(n: int, others: tuple[str, ...]) -> Contest:
+    """We and pyfixest also read the labels and find clustered errors. `within` only demeans."""
+    import pandas as pd
+
+    rng, (X, y) = np.random.default_rng(0), regression(n, 4)
+    rows = np.sort(rng.choice(n * 10 // 9, n, replace=False))
+    every = {"worker": rows // 10, "year": rows % 10, "firm": rng.integers(5000, size=n)}
+    labels = pd.DataFrame({name: every[name] for name in ("worker", *others)})
+    y += np.cos(labels.to_numpy()).sum(axis=1)
+    codes, columns = np.asfortranarray(labels, np.uint32), np.asfortranarray(np.c_[X, y])
+
+    def by_within(tolerance: float = 1e-8) -> Any:
+        import within
+
+        left = within.solve_batch(codes, columns, options=within.LsmrOptions(tolerance)).demeaned
+        products = left.T @ left
+        return np.linalg.solve(products[:4, :4], products[:4, 4])
+
+    def pyfixest() -> Call:
+        import pyfixest as pf
+
+        frame = labels.assign(y=y, **{f"x{j}": X[:, j] for j in range(4)})
+        formula = f"y ~ x0 + x1 + x2 + x3 | {' + '.join(labels)}"
+        return lambda: pf.feols(formula, frame, {"CRV1": "worker"}, fixef_rm="none").coef()
+
+    def by_us(backend: str | None) -> Any:
+        fit = lf.ols(X, y, absorb=labels, cov=lf.Cluster(labels["worker"]), backend=backend)
+        return fit.coef + 0 * fit.stderr
+
+    theirs = {"within": ready(by_within), "pyfixest": pyfixest}
+    return Contest(ours(by_us) | theirs, lambda: by_within(1e-13))
