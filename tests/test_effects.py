@@ -149,6 +149,16 @@ def test_timestamps_within_levels(rng, backend):
     assert_allclose(fit.predict(times, level), wanted.predict(steps, level), rtol=1e-12)
 
 
+@pytest.mark.parametrize("size", [1e2, 1e9])
+@pytest.mark.parametrize("condition", [10, 1e6])
+def test_the_iterative_solver_on_hard_data(rng, backend, monkeypatch, size, condition):
+    labels, (X, y) = panel(rng, 3000, {"a": 300, "b": 200})[2], conditioned(rng, 3000, 3, condition)
+    X[:, 0] += size / condition * np.sin(labels).sum(axis=1).to_numpy()
+    wanted = lf.ols(X, y, absorb=labels)
+    monkeypatch.setattr(level_solvers, "MOST_DIRECT_LEVELS", 2)
+    assert_allclose(lf.ols(X, y, absorb=labels, backend=backend).coef, wanted.coef, rtol=1e-9)
+
+
 @pytest.mark.parametrize("firms", [800, 1500])
 def test_a_weakly_connected_panel(rng, backend, firms):
     """Each worker moves only to the next firm, so the firms form a chain."""
@@ -178,6 +188,8 @@ def test_absorbed_features_are_dependent(rng, backend, sizes, dtype):
     with pytest.warns(lf.RankWarning, match=r"column\(s\) 0, 2 are"):
         fit = lf.ols(np.c_[X, X[:, 0] + 1e3 * age], y, absorb=labels, backend=backend)
     assert_allclose(fit.coef[1], lf.ols(X, y, absorb=labels).coef[1], rtol=1e-8)
+    with pytest.warns(lf.RankWarning, match=r"column\(s\) 0, 1, 2 are"):
+        lf.ols(np.c_[X, X.sum(axis=1)].astype(dtype), y, absorb=labels, backend=backend)
 
 
 def test_effects_that_overlap(rng, backend):

@@ -96,7 +96,8 @@ def test_rounding_without_signal_is_merged(rng, backend, make):
         assert fit.rank == X.shape[1] - 1 and np.isnan(fit.intercept_stderr)
         assert_allclose(fit.coef, wanted, rtol=1e-5)
         assert_allclose(fit.mse, np.mean((fit.predict(X) - y) ** 2), rtol=1e-12)
-    assert not any(fits.ok[-1] for fits in members(X, y, backend=backend))
+    with pytest.warns(lf.RankWarning, match="no fit is fully determined"):
+        assert not any(fits.ok[-1] for fits in members(X, y, backend=backend))
 
 
 def test_without_degrees_of_freedom_rounding_is_merged(backend):

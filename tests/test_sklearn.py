@@ -123,7 +123,7 @@ def test_same_errors(data, name):
         ("LinearRegression", {}, scipy.sparse.csr_array),
         ("LinearRegression", {"tol": 0.9}, np.asarray),
         ("Ridge", {"solver": "lsqr"}, np.asarray),
-        ("RidgeCV", {"cv": 3}, np.asarray),
+        ("RidgeCV", {"cv": 3, "scoring": "neg_mean_absolute_error"}, np.asarray),
         ("RidgeCV", {"scoring": "r2"}, np.asarray),
     ],
 )

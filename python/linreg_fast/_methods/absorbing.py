@@ -133,7 +133,7 @@ def _summary(backend: Backend, problem: Problem, terms: Terms, with_lows: bool) 
     return as_tuple(Summary, summary or problem.refuse())  # type: ignore[no-any-return]
 
 
-def _with_rounding(summary: Summary, given: Problem, sizes: Array) -> Summary:
+def _with_rounding(summary: Summary, given: Problem, sizes: Array, floor: float) -> Summary:
     """A column is as coarse as it was before absorbing. One of which float64's rounding alone is
     left becomes 0, and so dependent."""
     blocks, p = (*given.x.blocks, *given.y.blocks), given.x.width
@@ -147,7 +147,7 @@ def _with_rounding(summary: Summary, given: Problem, sizes: Array) -> Summary:
         products=products,
         anchor=summary.anchor * is_left,
         offset=summary.offset * is_left[:, None],
-        precision=np.where(is_left, coarseness, 0),
+        precision=np.where(is_left, coarseness + floor, 0),
     )
 
 
@@ -198,7 +198,9 @@ def _absorb(backend: Backend, given: Problem, labels: list[Groups]) -> tuple[_Ab
         is_settled = bool(
             (_sizes(backend, steps, totals) * min(solver.error, 1e-3) <= allowed).all()
         )
-    return _Absorbed.of(given, backend, codes, taken), _with_rounding(summary, given, sizes)
+    return _Absorbed.of(given, backend, codes, taken), _with_rounding(
+        summary, given, sizes, solver.floor
+    )
 
 
 def _nested_levels(problem: _Absorbed, ways: list[Grouping], counts: list[int]) -> int:

@@ -35,6 +35,8 @@ class Effect(NamedTuple):
 class Direct:
     """The largest effect by its means, and any others through their Schur complement."""
 
+    floor = 0.0  # the error that stays however often it solves, relative to what is left
+
     def __init__(self, backend: Backend, effects: list[Effect], weights: Array | None) -> None:
         self.backend, self.effects, self.weights = backend, effects, weights
         self.largest = int(np.argmax([np.count_nonzero(own.weights) for own in effects]))
@@ -119,6 +121,8 @@ class Direct:
 class Iterative:
     """Several large effects, by the preconditioned LSMR of the package `within`."""
 
+    floor = 1e-9
+
     def __init__(self, backend: Backend, effects: list[Effect], weights: Array | None) -> None:
         try:
             import within
@@ -131,7 +135,9 @@ class Iterative:
         self.kept: Any = slice(None) if weights is None or weights.all() else weights > 0
         codes = np.array([own.codes[self.kept] for own in effects], np.uint32).T
         self.solver = within.Solver(codes, None if weights is None else weights[self.kept])
-        self.options = within.LsmrOptions(_TOLERANCE, _MOST_ITERATIONS)
+        self.first, self.later = (
+            within.LsmrOptions(own, _MOST_ITERATIONS) for own in (_TOLERANCE, _TOLERANCE / 100)
+        )
 
     def solve(self, table: Table, taken: Terms) -> list[Array]:
         """As Direct.solve."""
@@ -144,9 +150,8 @@ class Iterative:
             if not np.isfinite(sizes).all():
                 return [np.full((len(own.weights), columns), np.nan) for own in self.effects]
             whole = whole / sizes[:, None]
-        result = interruptibly(
-            200 * whole.size, lambda: self.solver.solve_batch(whole.T, self.options)
-        )
+        options = self.later if taken else self.first
+        result = interruptibly(200 * whole.size, lambda: self.solver.solve_batch(whole.T, options))
         if not all(result.converged):
             raise ValueError(
                 f"the effects did not converge in {max(result.iterations):,} iterations; {WHY_SLOW}"
