@@ -13,12 +13,17 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${LINREG_WERROR})
 include_directories(cpp)
 
-if(MSVC)
-  add_compile_options(/fp:precise)
-  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
-else()
-  # Implicit fusing of a * b + c would break the error-free transforms.
+# Implicit fusing of a * b + c would break the error-free transforms.
+if(NOT MSVC)
   add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_compile_options(/clang:-ffp-contract=off /clang:-fno-math-errno /clang:-O3)
+else()
+  add_compile_options(/fp:precise)
+endif()
+if(WIN32)
+  # Without the second, std::mutex crashes if another package has loaded an older runtime.
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
 endif()
 
 find_package(Threads REQUIRED)
@@ -66,7 +71,12 @@ endfunction()
 
 add_kernels(baseline)
 include(CheckCXXSourceCompiles)
-check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"avx512f\"); }" LINREG_X86)
+# MSVC does not define this, and has no vector types for the wider kernels either.
+check_cxx_source_compiles("
+  #ifndef __x86_64__
+  #error
+  #endif
+  int main() {}" LINREG_X86)
 if(LINREG_X86)
   add_kernels(avx2 -mavx2 -mfma)
   add_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl)
@@ -91,6 +101,10 @@ pybind11_add_module(_linreg_fast_native
   cpp/bindings/polynomials.cpp
   cpp/bindings/records.cpp
   cpp/bindings/runtime.cpp
-  cpp/bindings/table.cpp)
+  cpp/bindings/table.cpp
+  cpp/bindings/take_gil.cpp)
+if(NOT WIN32)
+  set_source_files_properties(cpp/bindings/take_gil.cpp PROPERTIES COMPILE_OPTIONS -fno-exceptions)
+endif()
 target_link_libraries(_linreg_fast_native PRIVATE linreg_core)
 install(TARGETS _linreg_fast_native DESTINATION linreg_fast)

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <exception>
-#include <thread>
 
 #include "runtime/pool.hpp"
 
@@ -11,19 +10,6 @@ namespace {
 
 std::atomic<int> process_threads{1};
 thread_local int own_limit = 0;
-
-// While the interpreter shuts down, Python ends a daemon thread that asks for the GIL by unwinding
-// its stack, which would release Python objects without the GIL. Such a thread sleeps instead.
-void take_gil(PyThreadState* state) {
-  struct SleepIfUnwound {
-    bool returned = false;
-    ~SleepIfUnwound() {
-      while (!returned) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } guard;
-  PyEval_RestoreThread(state);
-  guard.returned = true;
-}
 
 bool signal_raised(void* state) {
   take_gil(static_cast<PyThreadState*>(state));

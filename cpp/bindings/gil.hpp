@@ -13,6 +13,8 @@ namespace linreg {
 void set_threads(int threads);
 void limit_this_thread(int threads);
 
+void take_gil(PyThreadState* state);
+
 void run_without_gil(const std::function<void()>& work);
 
 // `size` is a rough count of multiply-adds. Small work keeps the GIL, which is cheaper.

@@ -1,6 +1,6 @@
 #include "bindings/bindings.hpp"
 
-PYBIND11_MODULE(_linreg_fast_native, module) {
+PYBIND11_MODULE(_linreg_fast_native, module, pybind11::mod_gil_not_used()) {
   module.doc() = "The native backend of linreg_fast. Private: it trusts the facade's arguments.";
   linreg::bind_table(module);
   linreg::bind_records(module);

@@ -2,6 +2,10 @@
 
 #include "kernels/kernels.hpp"
 
+#ifdef LINREG_X86_KERNELS
+#include <cpuid.h>
+#endif
+
 namespace linreg {
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
@@ -10,17 +14,25 @@ namespace {
 
 const Kernels* supported[4] = {&baseline_kernels};
 
+#ifdef LINREG_X86_KERNELS
+// 0, 1 for AVX2 with FMA, or 2 for AVX-512. __builtin_cpu_supports would need a runtime library
+// that clang-cl does not link.
+int widest_vectors() {
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  unsigned a, b, c, d, saved;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return 0;
+  __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));  // the registers that the system preserves
+  if (!has(saved, 0x06) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has(b, bit_AVX2)) return 0;
+  return has(saved, 0xe6) && has(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL) ? 2 : 1;
+}
+#endif
+
 std::atomic<const Kernels*> active{[] {
   int count = 1;
 #ifdef LINREG_X86_KERNELS
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    supported[count++] = &avx2_kernels;
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl")) {
-      supported[count++] = &avx512_kernels;
-    }
-  }
+  const Kernels* const wider[] = {&avx2_kernels, &avx512_kernels};
+  for (const int widest = widest_vectors(); count <= widest; ++count)
+    supported[count] = wider[count - 1];
 #endif
   return supported[count - 1];
 }()};

@@ -24,7 +24,12 @@
 #endif
 #endif
 
-#if defined(__GNUC__) && !defined(LINREG_PLAIN_ARRAYS)
+// clang-cl has GCC's extensions, but does not claim to be GCC.
+#if defined(__GNUC__) || defined(__clang__)
+#define LINREG_GNU_EXTENSIONS
+#endif
+
+#if defined(LINREG_GNU_EXTENSIONS) && !defined(LINREG_PLAIN_ARRAYS)
 #define LINREG_VECTOR_TYPES
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -33,15 +38,17 @@
 #endif
 #endif
 
-#ifdef __GNUC__
+#ifdef LINREG_GNU_EXTENSIONS
 #define LINREG_INLINE inline __attribute__((always_inline))
 #define LINREG_OUTLINE __attribute__((noinline))
 #define LINREG_FLATTEN __attribute__((noinline, flatten))  // with its lambdas inlined
+#define LINREG_LAMBDA __attribute__((always_inline))       // Clang flattens only one level
 #define LINREG_UNROLL _Pragma("GCC unroll 8")
 #else
 #define LINREG_INLINE __forceinline
 #define LINREG_OUTLINE __declspec(noinline)
 #define LINREG_FLATTEN LINREG_OUTLINE
+#define LINREG_LAMBDA
 #define LINREG_UNROLL
 #endif
 

@@ -133,7 +133,7 @@ class ScannedSums {
     }
     for (Index end = pivot.begin, begin; end > first; end = begin) {
       begin = rows.prepare_before(pivot, end);
-      scan<-1>(begin, end, [&](Index row, const Vec* sums) {
+      scan<-1>(begin, end, [&](Index row, const Vec* sums) LINREG_LAMBDA {
         if (row - first >= room) return;
         LINREG_UNROLL
         for (Index e = kFirst; e < kEnd; ++e)
@@ -147,8 +147,8 @@ class ScannedSums {
     const Index first_start = rows_.stretch.start(begin), last_start = rows_.stretch.start(end - 1);
     const double* const suffixes = suffixes_ - pivot_.first;
     const Index stride = stride_;
-    const auto write_with = [&](const auto& suffix, const auto& length) {
-      scan<1>(begin, end, [&](Index row, const Vec* sums) {
+    const auto write_with = [&](const auto& suffix, const auto& length) LINREG_LAMBDA {
+      scan<1>(begin, end, [&](Index row, const Vec* sums) LINREG_LAMBDA {
         LINREG_UNROLL
         for (Index e = kFirst; e < kEnd; ++e) out[e] = sums[e] + suffix(suffixes + e * stride, row);
         if (!kWeighted) out[0] = out[kTerms - 1] = length(row);

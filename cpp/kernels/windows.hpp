@@ -205,7 +205,7 @@ class WindowSweep {
     const Vec pilot = splat(pilot_);
     const Vec anchors[] = {anchors_[0],
                            rounded(plus(two_product(-pilot, anchors_[0]), anchors_[1]))};
-    return solve_batch<Vec>(begin, end, anchors, [&](Index, const Lanes<Vec>& lanes) {
+    return solve_batch<Vec>(begin, end, anchors, [&](Index, const Lanes<Vec>& lanes) LINREG_LAMBDA {
       return solve_lanes<Vec, 1>(line, lanes, bare, solver_memory_, &pilot);
     });
   }
