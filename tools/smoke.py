@@ -1,6 +1,7 @@
 """Reach every kernel of an installed linreg_fast, on the backends named as arguments."""
 
 import sys
+import sysconfig
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -8,6 +9,8 @@ from numpy.testing import assert_allclose
 import linreg_fast as lf
 
 lf.show_config()
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    assert not sys._is_gil_enabled(), "importing linreg_fast turned the GIL on"
 rng = np.random.default_rng(0)
 for backend in sys.argv[1:]:
     for collinearity in 0, 1e2, 1e6:
@@ -24,4 +27,8 @@ for backend in sys.argv[1:]:
         ):
             assert_allclose(coef, wanted, rtol=1e-7)
     assert_allclose(lf.gradient_descent([1, 2, 3], [3, 5, 7], backend=backend).coef, 2)
+    assert_allclose(lf.polyfit([0, 1, 2, 3], [1, 3, 7, 13], 2, backend=backend).coef, 1)
+    assert_allclose(
+        lf.ols([1, 2, 3, 5], [2, 4, 0, 4], absorb=list("aabb"), backend=backend).coef, 2
+    )
     print(backend, "passed")
