@@ -6,6 +6,7 @@ python3 run.py example | test [pytest options] | bench [options] | fuzz [options
 import os
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
@@ -19,7 +20,7 @@ TASKS = {
     "bench": ([".[bench]"], ["-m", "bench"]),
     "fuzz": (["."], ["tools/fuzz.py"]),
     "lint": ([".[test,lint]"], ["tools/lint.py"]),
-    "wheel": (["build", "auditwheel", "patchelf"], ["tools/wheel.py"]),
+    "wheel": (["build", "auditwheel", "patchelf", "ziglang"], ["tools/wheel.py"]),
 }
 
 
@@ -41,11 +42,14 @@ def main() -> None:
         [python, "-m", "ensurepip"], stdout=subprocess.DEVNULL
     ):
         run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "pip")
-    print(
-        f"Installing {' '.join(requirements)} into .venv; compiling takes about a minute.",
-        flush=True,
-    )
-    run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *requirements)
+    print(f"Installing {' '.join(requirements)} into .venv; a first build takes two minutes.")
+    sys.stdout.flush()
+    install = python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"
+    # Build tools that stay in place let the next build reuse this one.
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["build-system"]
+    run(*install, *build["requires"], "cmake", "ninja")
+    reuse = "--no-build-isolation", "--config-settings=build-dir=build/{wheel_tag}"
+    run(*install, *(reuse if requirements[0].startswith(".") else ()), *requirements)
     run(python, *task, *sys.argv[2:])
 
 
