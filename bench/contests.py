@@ -167,6 +167,19 @@ def estimator(n: int, p: int) -> Contest:
     )
 
 
+def estimator_predict(n: int, p: int) -> Contest:
+    import sklearn.linear_model
+
+    from linreg_fast.sklearn import Ridge
+
+    X, y = regression(n, p)
+    mine, theirs = (
+        functools.partial(make().fit(X[: 5 * p], y[: 5 * p]).predict, X)
+        for make in (Ridge, sklearn.linear_model.Ridge)
+    )
+    return Contest({"native": ready(mine), "scikit-learn": ready(theirs)}, theirs)
+
+
 def stream(n: int, p: int, count: int) -> Contest:
     X, y = regression(n, p)
     chunks = list(zip(np.array_split(X, count), np.array_split(y, count), strict=True))

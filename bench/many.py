@@ -13,6 +13,8 @@ from .contests import ours, ready, sampled
 from .data import EASY, Hardness, regression
 from .timing import Call, Contest
 
+KEYS = "integer", "text", "date and text"
+
 
 def batch(
     count: int, n: int, p: int, hard: Hardness = EASY, *, stats: bool = False, shared: bool = False

@@ -1,4 +1,4 @@
-"""Contests of folds, polynomials and fixed effects."""
+"""Contests of folds, polynomials, fixed effects, correlated errors and descent."""
 
 from __future__ import annotations
 
@@ -88,3 +88,41 @@ def panel(n: int, others: tuple[str, ...]) -> Contest:
 
     theirs = {"within": ready(by_within), "pyfixest": pyfixest}
     return Contest(ours(by_us) | theirs, lambda: by_within(1e-13))
+
+
+def _correlated_errors(n: int, p: int, cov: Any, kind: str, **options: Any) -> Contest:
+    from statsmodels.regression.linear_model import OLS
+
+    X, y = regression(n, p)
+    design = peers.with_ones(X)
+
+    def by_statsmodels() -> Any:
+        return OLS(y, design).fit(cov_type=kind, cov_kwds=options).bse[:-1]
+
+    mine = ours(lambda b: lf.ols(X, y, cov=cov, backend=b).stderr)
+    return Contest(mine | {"statsmodels": ready(by_statsmodels)}, by_statsmodels)
+
+
+def clustered(n: int, p: int, clusters: int) -> Contest:
+    labels = np.random.default_rng(0).permutation(n) % clusters
+    return _correlated_errors(n, p, lf.Cluster(labels), "cluster", groups=labels)
+
+
+def lagged(n: int, p: int, lags: int) -> Contest:
+    return _correlated_errors(n, p, lf.HAC(lags), "HAC", maxlags=lags)
+
+
+def descent(n: int, p: int, steps: int) -> Contest:
+    X, y = regression(n, p)
+    design, rate = peers.with_ones(X), 1e-3
+
+    def by_hand() -> Any:
+        params = np.zeros(p + 1)
+        for _ in range(steps):
+            params -= 2 * rate / n * ((design @ params - y) @ design)
+        return params[:-1]
+
+    mine = ours(
+        lambda b: lf.gradient_descent(X, y, learning_rate=rate, max_iter=steps, backend=b).coef
+    )
+    return Contest(mine | {"numpy loop": ready(by_hand)}, by_hand)

@@ -4,120 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-import linreg_fast as lf
-
-from . import many, peers, targets
-from .contests import ours, ready
-from .data import EASY, Hardness, draw_hardness, regression
+from . import contests, layouts, many, models, small, targets
+from .data import EASY, Hardness, draw_hardness
 from .timing import Case, Contest
 
-
-def _data(n: int, p: int, k: int, dtype: str, layout: str, hard: Hardness) -> tuple[Any, Any]:
-    X, y = regression(n, p, targets=k, hard=hard)
-    if dtype == "int64":
-        X = np.rint(X * 10**6)
-    X, y = X.astype(dtype), y.astype(dtype if dtype == "float32" else float)
-    if layout == "strided":
-        return np.repeat(X, 2, axis=1)[:, ::2], y
-    return (X if layout == "C" else np.asfortranarray(X)), y
-
-
-def _held(X: Any, layout: str) -> tuple[Any, Any]:
-    """X as the user holds it, and how a NumPy peer gets an array from that."""
-    if layout not in ("pandas", "polars"):
-        return X, np.asarray
-    library = __import__(layout)
-    return library.DataFrame(
-        {f"x{j}": X[:, j] for j in range(X.shape[1])}
-    ), library.DataFrame.to_numpy
-
-
-def _fit(
-    job: str, n: int, p: int, k: int, dtype: str, layout: str, twist: str, hard: Hardness
-) -> Contest:
-    X, y = _data(n, p, k, dtype, layout, hard)
-    rng = np.random.default_rng(0)
-    weights = rng.uniform(0.5, 2, n).astype(y.dtype) if twist == "weights" else None
-    if twist == "drop":
-        y[rng.random(n) < 0.05] = np.nan
-    held, to_array = _held(X, layout)
-    alpha = 1.0 if job == "ridge" else 0.0
-    missing = "drop" if twist == "drop" else "raise"
-
-    def arrays() -> tuple[Any, Any, Any]:
-        given = peers.as_floats(to_array(held)), y, weights
-        return peers.complete_rows(*given) if twist == "drop" else given
-
-    def lstsq() -> Any:
-        features, values, shares = arrays()
-        centred = [own - np.average(own, 0, shares) for own in (features, values)]
-        if shares is not None:
-            centred = [(own.T * np.sqrt(shares)).T for own in centred]
-        return np.linalg.lstsq(*centred, rcond=1e-11)[0].T
-
-    def accumulate(backend: str) -> Any:
-        accumulator = lf.Accumulator(missing=missing, backend=backend)
-        for rows in slice(n // 2), slice(n // 2, n):
-            accumulator.update(held[rows], y[rows], None if weights is None else weights[rows])
-        return accumulator.fit().coef
-
-    others = {"numpy normal": ready(lambda: peers.normal_equations(*arrays(), alpha))}
-    is_singular = not alpha and (hard.condition > 1e3 or hard.dependence or hard.offset > 100)
-    if is_singular:
-        others["lstsq"] = ready(lstsq)
-    if job == "estimator":
-        import sklearn.linear_model
-        import sklearnex.linear_model
-
-        from linreg_fast import sklearn as mine
-
-        modules = {
-            "native": mine,
-            "scikit-learn": sklearn.linear_model,
-            "sklearnex": sklearnex.linear_model,
-        }
-        contenders = {
-            name: ready(lambda m=module: m.LinearRegression().fit(held, y, weights).coef_)
-            for name, module in modules.items()
-        }
-    elif job == "Accumulator":
-        contenders = ours(accumulate) | others
-    else:
-        contenders = (
-            ours(
-                lambda b: lf.ridge(held, y, alpha, weights=weights, missing=missing, backend=b).coef
-            )
-            | others
-        )
-    return Contest(
-        contenders,
-        lambda: peers.refined_solution(*arrays(), alpha),
-        1e-6 if is_singular and dtype != "float32" else None,
-    )
-
-
-def _evaluate(job: str, n: int, p: int, k: int, dtype: str, layout: str, hard: Hardness) -> Contest:
-    X, y = _data(n, p, k, dtype, layout, hard)
-    held, to_array = _held(X, layout)
-    fits = {
-        backend: lf.ridge(X[: 4 * p], y[: 4 * p], backend=backend) for backend in (None, "numba")
-    }
-    coef, intercept = fits[None].coef, fits[None].intercept
-
-    def by_numpy(dtype: Any = y.dtype) -> Any:
-        predicted = to_array(held) @ coef.T.astype(dtype) + intercept
-        return predicted if job == "predict" else np.mean((predicted - y) ** 2)
-
-    mine = ours(
-        (lambda b: fits[b].predict(held))
-        if job == "predict"
-        else lambda b: lf.mse(held, y, coef, intercept, backend=b)
-    )
-    return Contest(mine | {"numpy": ready(by_numpy)}, partial(by_numpy, np.float64))
+# For each function that is not among the main draws, one case is added to so many of those.
+_DRAWS_PER_EXTRA = 33
 
 
 def _case(name: str, floor: float, build: Callable[[Hardness], Contest], hard: Hardness) -> Case:
@@ -130,13 +25,71 @@ def _case(name: str, floor: float, build: Callable[[Hardness], Contest], hard: H
     return Case(f"{name}, {hard}", floor, beside_easy_data)
 
 
-def draw_cases(seed: int, count: int, quick: bool) -> list[Case]:
-    """The targets are floors: 2x up to 200 columns, 4x for batches, 8x for groups and windows."""
-    rng = np.random.default_rng(seed)
-    most_values = 2e6 if quick else 2e7
+def _size(rng: np.random.Generator, low: float, high: float) -> int:
+    return round(np.exp(rng.uniform(np.log(low), np.log(max(low, high)))))
 
-    def size(low: float, high: float) -> int:
-        return round(np.exp(rng.uniform(np.log(low), np.log(max(low, high)))))
+
+def _other_functions(rng: np.random.Generator, most: float) -> list[Case]:
+    """One case of each. The floor is 1 where the peer is one read of memory."""
+    size = partial(_size, rng)
+
+    def case(name: str, build: Callable[..., Contest], *sizes: int, floor: float = 2) -> Case:
+        return Case(name.format(*sizes), floor, partial(build, *sizes))
+
+    def table(features: int, values: float) -> tuple[int, int]:
+        p = size(1, features)
+        return size(10 * p + 20, values / p), p
+
+    def cube() -> tuple[int, int]:
+        steps = size(12, 1000)
+        return steps, size(3, (most / 4 / steps) ** 0.5)
+
+    def gradient(n: int, p: int) -> Contest:
+        return layouts.evaluate("mse_gradient", n, p, 1, "float64", "C", EASY)
+
+    library, keys = str(rng.choice(["pandas", "Polars", "Arrow"])), str(rng.choice(many.KEYS))
+    grouped = partial(many.grouped_beta, keys=keys, library=library)
+    panel = partial(models.panel, others=("year",) * rng.integers(2))
+    rows, series = size(10_000, most / 10), size(300, most / 1000)
+    return [
+        case("fit_line {}", contests.line, size(5, most / 2)),
+        case("fit_line lists of {}", small.line_from_lists, size(5, 10_000)),
+        case("cube {0} x {1} x {1}", partial(many.cube, gaps=False), *cube(), floor=1),
+        case("cube {0} x {1} x {1}, gaps", partial(many.cube, gaps=True), *cube()),
+        case("xarray {0} x {1} x {1}, gaps", many.labelled_cube, *cube()),
+        case("polyfit {}, degree {}", models.polynomial, size(20, most / 10), size(1, 8)),
+        case("polyfit {}, degree {}, {} of them", models.polynomial, *table(5, 2000), size(2, 1e4)),
+        case("folds {} x {}, {} target(s), {} alphas", models.folds, *table(100, most / 40), 1, 8),
+        case("effects {} x 4", panel, rows),
+        case("gradient_descent {} x {}, {} steps", models.descent, *table(50, 1e5), size(10, 1000)),
+        case("mse_gradient {} x {}", gradient, *table(200, most), floor=1),
+        case("pvalues {} x {}", partial(small.tests, name="pvalues"), *table(50, most / 10)),
+        case("HC3 {} x {}", contests.robust, *table(50, most / 10)),
+        case(
+            "clustered {} x {}, {} clusters", models.clustered, *table(30, most / 10), size(4, 20)
+        ),
+        case("HAC {} x {}, {} lags", models.lagged, *table(30, most / 10), size(1, 12)),
+        case("Ridge.predict {} x {}", contests.estimator_predict, *table(100, most), floor=1),
+        case(f"beta {{}} in {{}} groups, by {keys}, {library}", grouped, rows, size(5, rows / 50)),
+        case("beta {}, window {}", many.rolling_beta, size(1000, most / 10), size(5, 250)),
+        case(
+            "assets {} x {}, {} of them, window {}",
+            many.rolling_assets,
+            series,
+            3,
+            size(2, 300),
+            60,
+        ),
+        case("jit {} of {} x {}", contests.inside_njit, size(100, 5000), *table(8, 500)),
+        case("Dask {} x {}, {} chunks", contests.dask_array, rows, size(1, 20), size(2, 30)),
+    ]
+
+
+def draw_cases(seed: int, count: int, quick: bool) -> list[Case]:
+    """`count` main draws, and then the other functions. The targets are floors: 2x up to 200
+    columns, 4x for batches, 8x for groups and windows, and 1x for the rest."""
+    rng = np.random.default_rng(seed)
+    most_values, size = 2e6 if quick else 2e7, partial(_size, rng)
 
     def many_fits(job: str) -> Case:
         # A dependence would leave these without coefficients.
@@ -184,9 +137,12 @@ def draw_cases(seed: int, count: int, quick: bool) -> list[Case]:
             draw_hardness(rng, dtype != "float64"),
         )
         if job in ("predict", "mse"):
-            return _case(name, 2, partial(_evaluate, job, n, p, k, dtype, layout), hard)
+            return _case(name, 1, partial(layouts.evaluate, job, n, p, k, dtype, layout), hard)
         twist = str(rng.choice(["plain", "plain", "weights"] + ["drop"] * (job != "estimator")))
-        build = partial(_fit, job, n, p, k, dtype, layout, twist)
+        build = partial(layouts.fit, job, n, p, k, dtype, layout, twist)
         return _case(f"{name}, {twist}", 2 if p <= 200 else 1, build, hard)
 
-    return [draw() for _ in range(count)]
+    cases = [draw() for _ in range(count)]
+    for _ in range(count // _DRAWS_PER_EXTRA):
+        cases += _other_functions(rng, most_values)
+    return cases

@@ -73,7 +73,15 @@ def gaps(n: int, p: int, k: int, hard: Hardness = EASY) -> Contest:
         return coef
 
     mine = ours(lambda b: lf.ols(X, Y, missing="drop", backend=b).coef)
-    return Contest(mine | {"numpy masked": ready(masked)}, reference)
+    others = {"numpy masked": ready(masked)}
+    if not hard.dependence:
+        return Contest(mine | others, reference)
+
+    def one_by_one() -> Any:
+        parts = (peers.complete_rows(X, y, None) for y in Y.T)
+        return [np.linalg.lstsq(x - x.mean(axis=0), y - y.mean(), 1e-11)[0] for x, y, _ in parts]
+
+    return Contest(mine | others | {"lstsq": ready(one_by_one)}, reference, 1e-6)
 
 
 def robust(n: int, p: int, k: int, hard: Hardness = EASY) -> Contest:
