@@ -61,6 +61,28 @@ def test_every_window_is_exact(seed, backend):
         )
 
 
+@pytest.mark.parametrize("window", [2, 3, 9, 24, 25])
+@pytest.mark.parametrize("kind", ["returns", "prices", "stats", "groups", "times"])
+def test_short_windows_of_a_line_are_exact(rng, backend, window, kind):
+    x, y = rng.standard_normal((2, 200))
+    if kind != "returns":
+        x = 1000 + 0.1 * x.cumsum()
+        y = 1.3 * x + 0.002 * y
+    x[120:130] = x[120]
+    groups, times = (
+        np.digitize(np.arange(200), [70, 99, 150]),
+        np.arange(200) + np.arange(200) // 50,
+    )
+    options = {"stats": {"stats": True}, "groups": {"groups": groups}, "times": {"times": times}}
+    fits = lf.ols_rolling(x, y, window, min_obs=1, backend=backend, **options.get(kind, {}))
+    for row in range(200):
+        rows = np.arange(max(row + 1 - window, 0), row + 1)
+        rows = rows[groups[rows] == groups[row]] if kind == "groups" else rows
+        rows = rows[times[rows] > times[row] - window] if kind == "times" else rows
+        assert fits.n_obs[row] == len(rows)
+        check_member(fits, row, x[rows], y[rows])
+
+
 @pytest.mark.parametrize("spike", [1e9, 1e200])
 @pytest.mark.parametrize("noise", [0, 1])
 def test_a_spike_leaves_with_its_window(rng, backend, spike, noise):

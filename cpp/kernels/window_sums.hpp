@@ -231,5 +231,34 @@ class ScannedSums {
   Precise totals_[kTerms];  // with the carries of compensated summation
 };
 
+// Up to this length, pivots change so often that it is quicker to sum each of a line's windows
+// anew.
+constexpr Index kMostDirectRows = 24;
+
+// As ScannedSums writes them, for full windows of rows that count alike. Each is anchored at its
+// own last row, and `anchors` gets a vector of x and one of y for each vector of windows.
+inline void sum_directly(const WindowRows& rows, Index begin, Index end, Vec pilot,
+                         Vec* __restrict anchors, Vec* __restrict out) {
+  const Index stride = rows.cache.stride, length = rows.windows.rows;
+  for (Index row = begin; row < end; row += kLanes) {
+    const double *const xs = rows.cache.values_at(row) + stride, *const ys = xs + stride;
+    const Vec x_anchor = *anchors++ = load(xs), y_anchor = *anchors++ = load(ys);
+    Vec sums[5] = {};
+    for (Index back = 1; back < length; ++back) {
+      const Vec x = load(xs - back) - x_anchor;
+      const Vec y = multiply_add(-pilot, x, load(ys - back) - y_anchor);
+      sums[0] = sums[0] + x;
+      sums[1] = multiply_add(x, x, sums[1]);
+      sums[2] = sums[2] + y;
+      sums[3] = multiply_add(y, x, sums[3]);
+      sums[4] = multiply_add(y, y, sums[4]);
+    }
+    LINREG_UNROLL
+    for (Index e = 0; e < 5; ++e) out[1 + e] = sums[e];
+    out[0] = out[kLineLayout.terms() - 1] = splat(static_cast<double>(length));
+    out += kLineLayout.vectors() * kLanes;
+  }
+}
+
 }  // namespace LINREG_ISA
 }  // namespace linreg

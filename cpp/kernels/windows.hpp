@@ -45,6 +45,7 @@ class WindowSweep {
         batch_(batch_of(layout_) * kLanes),
         is_bare_line_(kLine && fits.has_intercept && fits.alpha == 0 && !fits.errors &&
                       !fits.residuals),
+        has_lows_(has_low_parts(table)),
         rows_(table, windows, stretch, scratch),
         plain_(layout_, rows_.is_weighted, {scratch.take(layout_.scratch())}),
         precise_(layout_, rows_.is_weighted, {scratch.take(layout_.scratch())}),
@@ -58,6 +59,11 @@ class WindowSweep {
     Index pivot = -1;
     for (Index row = stretch_.rows.begin; row < stretch_.rows.end && rows_.acceptable;) {
       const Index start = stretch_.start(row), length = row - start + 1;
+      if (kLine && row >= precise_until_ && is_direct(row)) {
+        if (row == precise_until_ && is_bare_line_) choose_pilot(row - 1);
+        row = fit_directly(row);
+        continue;
+      }
       // With room for this window and the next, no row is read twice.
       if (4 * length < rows_.cache.capacity) rows_.hold(start, row + length + 1, start);
       for (Index i = row; i >= larger(start, searched) && i > pivot; --i) {
@@ -111,6 +117,27 @@ class WindowSweep {
     precise_until_ = row + patience_ * least;
   }
 
+  bool is_direct(Index row) const {
+    const Index length = rows_.windows.rows;
+    return length <= kMostDirectRows && stretch_.start(row) == row + 1 - length &&
+           !rows_.is_weighted && !has_lows_;
+  }
+
+  // Fits a batch of short windows, and returns the next.
+  Index fit_directly(Index begin) {
+    Index end = smaller(begin + batch_, stretch_.rows.end);
+    for (Index row = begin + 1; stretch_.starts && row < end; ++row) {
+      if (!is_direct(row)) end = row;
+    }
+    rows_.hold(stretch_.start(begin), end + 1, stretch_.start(begin));
+    Vec anchors[2 * kMostBatch];
+    sum_directly(rows_, begin, end, splat(pilot_), anchors, sums_);
+    const Index solved = is_bare_line_ ? solve_bare_lines(begin, end, {anchors, 2})
+                                       : solve<Vec>(begin, end, {anchors, 2});
+    if (solved < end) turn_precise(solved);
+    return solved;
+  }
+
   template <class Number, bool kWeightedLine>
   LINREG_INLINE auto sum_suffixes(const Pivot& pivot) {
     if constexpr (kIsPrecise<Number>) {
@@ -143,8 +170,8 @@ class WindowSweep {
       rows_.prepare(pivot, row, end);
       sums.write(row, end, reinterpret_cast<Number*>(sums_));
       const Index solved = kLine && !kIsPrecise<Number> && is_bare_line_
-                               ? solve_bare_lines(row, end)
-                               : solve<Number>(row, end);
+                               ? solve_bare_lines(row, end, {anchors_, 0})
+                               : solve<Number>(row, end, {anchors_, 0});
       if (solved < end) turn_precise(solved);
       if (solved < row + batch_) return solved;
     }
@@ -152,9 +179,9 @@ class WindowSweep {
   }
 
   // Solves a batch by solve_vector(row, lanes), and returns the first window that needs more
-  // precision, or else their end.
+  // precision, or else their end. `anchors` has a row for each vector of windows.
   template <class Number, class Solve>
-  LINREG_INLINE Index solve_batch(Index begin, Index end, const Vec* anchors,
+  LINREG_INLINE Index solve_batch(Index begin, Index end, Grid<const Vec> anchors,
                                   const Solve& solve_vector) {
     const Index tally = kLine ? kLineLayout.tally() : layout_.tally();
     const Index terms = kLanes * (kLine ? kLineLayout.vectors() : layout_.vectors());
@@ -164,7 +191,8 @@ class WindowSweep {
       const Slots slots = slots_from(row, smaller(kLanes, end - row));
       // Under decay the caller has counted the rows, with those that the sums have forgotten.
       const Vec count = rows_.decays ? slots.get_whole(fits_.rows) : leading(sums[tally]);
-      Lanes<Number> lanes({sums, anchors, count, rows_.cache.zeros_are_exact, rows_.decay[b]},
+      Lanes<Number> lanes({sums, anchors.data + b * anchors.stride, count,
+                           rows_.cache.zeros_are_exact, rows_.decay[b]},
                           slots);
       if (kIsPrecise<Number> && rows_.decays) {
         // Their errors decay too.
@@ -183,9 +211,9 @@ class WindowSweep {
   }
 
   template <class Number>
-  LINREG_INLINE Index solve(Index begin, Index end) {
+  LINREG_INLINE Index solve(Index begin, Index end, Grid<const Vec> anchors) {
     const auto solver = lane_solver<Number>(table_.features);
-    return solve_batch<Number>(begin, end, anchors_, [&](Index row, Lanes<Number>& lanes) {
+    return solve_batch<Number>(begin, end, anchors, [&](Index row, Lanes<Number>& lanes) {
       const EndRows ends{rows_.cache.values_at(row), rows_.cache.lows_at(row), rows_.cache.stride,
                          slots_from(row + 1, smaller(lanes.slots.used, table_.rows - row - 1))};
       if (fits_.residuals) lanes.ends = &ends;
@@ -197,17 +225,21 @@ class WindowSweep {
   }
 
   // The solver is inlined here, so that all that is not asked for drops out of it.
-  LINREG_FLATTEN Index solve_bare_lines(Index begin, Index end) {
+  LINREG_FLATTEN Index solve_bare_lines(Index begin, Index end, Grid<const Vec> given) {
     const Column feature = *table_.columns;
     const Table line{&feature, 0, 1, 1, nullptr, nullptr, false};
     const ManyFits bare{true,       0,          fits_.min_rows, fits_.step,
                         fits_.rows, fits_.coef, fits_.intercept};
     const Vec pilot = splat(pilot_);
-    const Vec anchors[] = {anchors_[0],
-                           rounded(plus(two_product(-pilot, anchors_[0]), anchors_[1]))};
-    return solve_batch<Vec>(begin, end, anchors, [&](Index, const Lanes<Vec>& lanes) LINREG_LAMBDA {
-      return solve_lanes<Vec, 1>(line, lanes, bare, solver_memory_, &pilot);
-    });
+    Vec anchors[2 * kMostBatch];
+    for (Index e = 0; e < (given.stride ? 2 * divide_up(end - begin, kLanes) : 2); e += 2) {
+      anchors[e] = given.data[e];
+      anchors[e + 1] = rounded(plus(two_product(-pilot, given.data[e]), given.data[e + 1]));
+    }
+    return solve_batch<Vec>(begin, end, {anchors, given.stride},
+                            [&](Index, const Lanes<Vec>& lanes) LINREG_LAMBDA {
+                              return solve_lanes<Vec, 1>(line, lanes, bare, solver_memory_, &pilot);
+                            });
   }
 
   // Also the results' memory, because a store that misses the cache holds up all those behind it.
@@ -226,6 +258,7 @@ class WindowSweep {
   const TermLayout layout_;
   const Index batch_;        // in rows
   const bool is_bare_line_;  // whether only its slope and intercept are asked for
+  const bool has_lows_;
   WindowRows rows_;
   const RowTerms<Vec, false> plain_;
   const RowTerms<Precise, kLine> precise_;
