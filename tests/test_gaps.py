@@ -10,9 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linreg_fast as lf
+from linreg_fast._methods import gaps
 from linreg_fast._methods.gaps import Batch
 
-from .exact import conditioned
+from .exact import Exact, conditioned
 
 pytestmark = pytest.mark.filterwarnings("ignore::linreg_fast.RankWarning")
 
@@ -54,7 +55,9 @@ def check_each(fit, X, Y, alphas, **options):
 
 @pytest.mark.parametrize("shape", [(3, 20, 20), (3, 90, 12), (20, 9, 9), (3, 10, 10, 1e6)])
 @pytest.mark.parametrize("kind", ["plain", "weights", "own constant", "alphas"])
-def test_as_if_alone(rng, backend, shape, kind):
+@pytest.mark.parametrize("is_small", [True, False])
+def test_as_if_alone(rng, backend, monkeypatch, shape, kind, is_small):
+    monkeypatch.setattr(gaps, "_SMALL_WORK", np.inf if is_small else 0)
     X, Y = gappy(rng, *shape)
     X[5, 1] = np.nan
     options = {"missing": "drop", "intercept": kind != "own constant"}
@@ -79,7 +82,9 @@ def test_members_that_are_not_determined(rng, backend):
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kind", ["dummies", "multiple", "constant"])
-def test_a_dependence_that_all_share(rng, backend, kind, intercept):
+@pytest.mark.parametrize("unchecked", [0, 64])
+def test_a_dependence_that_all_share(rng, backend, monkeypatch, kind, intercept, unchecked):
+    monkeypatch.setattr(gaps, "_MOST_UNCHECKED", unchecked)
     X, Y = gappy(rng, 5, 10, 10)
     X[:, :3] = np.eye(3)[np.arange(80) % 3]
     if kind != "dummies":
@@ -107,3 +112,41 @@ def test_frames_and_bad_values(rng, backend, frame):
     Y[3, 6] = np.inf
     with pytest.raises(ValueError, match="y6"):
         lf.ols(X, named(Y, "y"), **options)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_each_target_is_exact_wherever_its_rows_lie(backend, seed):
+    """The first feature is a trend that grows fast, so a late target lies far from the middle."""
+    rng = np.random.default_rng(seed)
+    n, p, k = rng.choice([31, 70, 150]), rng.choice([1, 2, 4, 8]), rng.choice([2, 9, 17])
+    X = conditioned(rng, n, p, rng.choice([1, 300]), offset=rng.choice([0, 1e6]))[0]
+    X[:, 0] += rng.choice([0, 1, 1e7]) * (np.arange(n) // (n // 2 + 1)) + np.arange(n) / n
+    Y = X @ rng.standard_normal((p, k)) + rng.choice([1, 1e-7, 0]) * rng.standard_normal((n, k))
+    Y[rng.random((n, k)) < 0.05] = Y[: n // 2 + 1, 0] = Y[n // 2 :, -1] = X[n // 2, -1] = np.nan
+    weights = rng.random(n) * (np.arange(n) != 1) if seed % 2 else np.ones(n)
+    model, given = {"intercept": seed % 3 > 0}, np.array(Y, order="CF"[seed % 4 // 2])
+    fit = lf.ols(
+        X, given, weights=weights if seed % 2 else None, missing="drop", backend=backend, **model
+    )
+    for t in 0, k // 2, k - 1:
+        rows = ~np.isnan(X[:, -1] + Y[:, t]) & (weights > 0)
+        assert fit.n_obs[t] == rows.sum()
+        exact = Exact(X[rows], Y[rows, t], weights=weights[rows], **model)
+        exact.check(fit.coef[t], fit.intercept[t])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("cell", [None, (0, 1), (1234, 0), (1234, 199), (1499, 150), (7, 199)])
+def test_one_cell_that_differs_from_the_gaps_of_all(rng, backend, order, cell):
+    X, Y = rng.standard_normal((1500, 2)), np.array(rng.standard_normal((1500, 200)), order=order)
+    Y[[7, 1234]] = np.nan
+    if cell:
+        Y[cell] = 5.0 if np.isnan(Y[cell]) else np.nan
+    options, target = {"missing": "drop", "backend": backend}, cell[1] if cell else 0
+    rows = ~np.isnan(Y[:, target])
+    wanted = np.linalg.lstsq(np.c_[X, np.ones(1500)][rows], Y[rows, target], rcond=None)[0]
+    for fit in lf.ols(X, Y, **options), lf.Accumulator(**options).update(X, Y).fit():
+        assert_allclose(fit.coef[target], wanted[:2], rtol=1e-10)
+        assert np.ndim(fit.n_obs) == bool(cell)
+    zeros = np.zeros((200, 2))
+    assert lf.mse(X, Y, zeros, **options) == pytest.approx(np.nanmean(Y**2, axis=0).mean(), 1e-12)

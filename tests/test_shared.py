@@ -7,11 +7,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linreg_fast as lf
+from linreg_fast._methods import many
 
 from . import exact
 
 COUNT = 2003
 FIELDS = "coef intercept stderr intercept_stderr pvalues r2 sigma n_obs ok residuals"
+
+
+@pytest.fixture(autouse=True)
+def share_sooner(monkeypatch):
+    monkeypatch.setattr(many, "_LEAST_SHARED", COUNT)
 
 
 def members(rng, X):
@@ -60,6 +66,7 @@ def test_cubes_in_any_layout(backend, rng, dtype, part):
     (slope, _), cov = np.polyfit(years - 2000, flat, 1, cov=True)
     assert_allclose(trend.slope.ravel(), slope, atol=1e-11)
     assert_allclose(trend.slope_stderr.ravel(), np.sqrt(cov[0, 0]), rtol=1e-10)
+    assert not any(trend.n_obs.strides)
     assert_array_equal(trend.n_obs, np.full(cube.shape[1:], 19))
     alone = lf.fit_line(years, cube[:, 7, 8]).predict_interval([2020])
     assert_allclose(trend.predict_interval([2020])[:, 7, 8], alone, rtol=1e-10)

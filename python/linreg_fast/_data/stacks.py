@@ -23,6 +23,8 @@ def _common_shape(problem: Problem, shapes: list[tuple[int, ...]]) -> tuple[int,
         cause = "the lengths to fit along differ, " + " and ".join(str(own[-1]) for own in shapes)
     elif shapes[0][-1] == 0:
         cause = "there are no rows to fit"
+    elif len(stacked := {shape for shape in shapes if len(shape) > 1}) == 1:
+        return stacked.pop()
     else:
         with contextlib.suppress(ValueError):
             return np.broadcast_shapes(*shapes)
@@ -35,8 +37,21 @@ def _as_column(name: str, block: Block) -> Columns:
     return Columns(name, [block.viewed(_LAST_AXIS)], block.values.shape[-1:])
 
 
+def _stretched(block: Block, shape: tuple[int, ...]) -> Block:
+    """As np.broadcast_to, which takes as long as a small stack of fits."""
+
+    def stretch(array: Array) -> Array:
+        added = len(shape) - array.ndim
+        if array.shape != shape[added:] or not (array.flags.forc and array.size):
+            return np.broadcast_to(array, shape)
+        memory = array if array.flags.c_contiguous else array.T
+        return np.ndarray(shape, array.dtype, memory, 0, (0,) * added + array.strides)
+
+    return block if block.values.shape == shape else block.viewed(stretch)
+
+
 def _broadcast_columns(x: Columns, shape: tuple[int, ...]) -> Columns:
-    blocks = [b.viewed(lambda a: np.broadcast_to(a, (*shape, a.shape[-1]))) for b in x.blocks]
+    blocks = [_stretched(block, (*shape, block.values.shape[-1])) for block in x.blocks]
     return Columns("X", blocks, (*shape, x.width))
 
 
@@ -44,9 +59,10 @@ def _broadcast(problem: Problem, x: Columns, y: Block, weights: Block | None = N
     """y and the weights have the shape (..., rows)."""
     shape = x.blocks[0].values.shape[:-1]
     if y.values.shape != shape or weights or not shape[-1]:
-        shape = _common_shape(problem, [shape, *(own.values.shape for own in (y, weights) if own)])
-        x, y = _broadcast_columns(x, shape), y.viewed(lambda a: np.broadcast_to(a, shape))
-        weights = weights and weights.viewed(lambda a: np.broadcast_to(a, shape))
+        shapes = [shape, y.values.shape, *([weights.values.shape] if weights else [])]
+        shape = _common_shape(problem, shapes)
+        x, y = _broadcast_columns(x, shape), _stretched(y, shape)
+        weights = weights and _stretched(weights, shape)
     return Problem(x, _as_column("y", y), weights and _as_column("weights", weights), problem.drop)
 
 
@@ -54,7 +70,8 @@ def _axis_last(axis: int, array: Array) -> Array:
     """`axis` counts from the end, as broadcasting does. A 1-D array runs along it."""
     if array.ndim == 1 or axis == -1:
         return array
-    return np.moveaxis(array[(None,) * max(-axis - array.ndim, 0)], axis, -1)
+    array = array[(None,) * max(-axis - array.ndim, 0)]
+    return array.transpose(*range(-array.ndim, axis), *range(axis + 1, 0), axis)
 
 
 def _dimension_last(axis: int, columns: Columns) -> Dimensions:

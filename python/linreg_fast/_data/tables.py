@@ -7,7 +7,7 @@ message. It then refuses bad values as it meets them, so good data is never scan
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
 
@@ -18,6 +18,7 @@ from .._core.errors import NoRowsError
 from .._core.types import Array, Block, Columns, Kinds, Names, Schema, Table
 from .alignment import check_row_labels
 from .columns import check_kinds, joined, read_columns, refuse_bad_values
+from .gaps import gap_patterns
 from .options import drops_missing
 
 
@@ -80,25 +81,19 @@ class Problem(NamedTuple):
         weights = None if self.weights is None else taken(self.weights)
         return Problem(taken(self.x), taken(self.y), weights, self.drop)
 
+    def pieces(self) -> Iterable[tuple[int, Problem]]:
+        """Runs of rows that can be viewed without a large copy, each with its first row."""
+        return ((0, self),)
+
     def with_targets(self, targets: Sequence[int] | Array) -> Problem:
         return self._replace(y=_some_columns(self.y, targets))
 
     def with_features(self, features: Sequence[int] | Array) -> Problem:
         return self._replace(x=_some_columns(self.x, features))
 
-    def gap_patterns(self) -> list[list[int]]:
-        """Sets of targets that are missing in the same rows."""
-        if not self.drop or self.y.width == 1:
-            return [list(range(self.y.width))]
-        patterns: dict[bytes, list[int]] = {}
-        gaps = (_gaps_as_bits(block.values) for block in self.y.blocks)
-        for target, mask in enumerate(mask for own in gaps for mask in own):
-            patterns.setdefault(mask, []).append(target)
-        return list(patterns.values())
-
     def split_by_missing(self) -> list[tuple[list[int], Problem]]:
-        """Each of those sets with its own problem."""
-        patterns = self.gap_patterns()
+        """Sets of targets that count in the same rows, each with its own problem."""
+        patterns = gap_patterns(self.y) if self.drop else [list(range(self.y.width))]
         if len(patterns) == 1:
             return [(patterns[0], self)]
         refuse_bad_values([self.y], drop=True)  # here, while the columns have their own numbers
@@ -106,6 +101,11 @@ class Problem(NamedTuple):
 
 
 def _some_columns(columns: Columns, chosen: Sequence[int] | Array) -> Columns:
+    if type(chosen) is range and len(columns.blocks) == 1:
+        block = columns.blocks[0].viewed(
+            itemgetter(np.s_[:, chosen.start : chosen.stop : chosen.step])
+        )
+        return Columns(columns.argument, [block], block.values.shape)
     blocks, numbers = columns.blocks, np.asarray(chosen)
     starts = np.array([0, *itertools.accumulate(block.values.shape[1] for block in blocks)])
     owners = starts.searchsorted(numbers, "right") - 1
@@ -117,16 +117,6 @@ def _some_columns(columns: Columns, chosen: Sequence[int] | Array) -> Columns:
         for first, end in itertools.pairwise([0, *breaks.tolist(), len(numbers)])
     ]
     return Columns(columns.argument, views, (columns.shape[0], len(numbers)))
-
-
-def _gaps_as_bits(values: Array) -> list[bytes]:
-    """For each column, where it is missing."""
-    step = 8 * (1 + 2**17 // values.shape[1])
-    bits = np.zeros((-(-len(values) // 8), values.shape[1]), np.uint8)
-    for first in range(0, len(values), step):
-        if (gaps := np.isnan(values[first : first + step])).any():
-            bits[first // 8 : (first + step) // 8] = np.packbits(gaps, axis=0)
-    return np.ascontiguousarray(bits.T).view(f"V{len(bits)}")[:, 0].tolist()  # type: ignore[no-any-return]
 
 
 def read_unchecked(

@@ -11,6 +11,7 @@ from .._backends import Backend
 from .._core.types import Array, Solution
 from .._data.columns import read_columns
 from .._data.exact import two_sum
+from .._data.gaps import gap_patterns
 from .._data.stacks import stack_targets
 from .._data.tables import Problem
 from . import statistics
@@ -18,7 +19,11 @@ from .estimate import Estimate
 from .many import Settings, allocate, are_determined, fill, of_fits
 from .prediction import Projection
 
-_SAMPLED_TARGETS = 16
+_SAMPLED_TARGETS, _SAMPLED_ROWS = 16, 256
+# A batch of so few multiply-adds is done before the gaps could be compared.
+_SMALL_WORK = 1e7
+# More targets than this are worth a look for dependent columns before they are fitted.
+_MOST_UNCHECKED = 64
 # A batch is worth it for this many targets, of which fewer than so many have the same gaps.
 _FEWEST_MEMBERS, _FEWEST_SHARING = 8, 4
 _GROUP_VALUES = 2**21  # what a copy of a frame's targets may hold
@@ -73,33 +78,36 @@ class Batch(NamedTuple):
 
 def find_loners(problem: Problem) -> Array:
     """The targets that are worth a batch. If a sample shows that most are, it takes all."""
-    count = problem.y.width
-    if count < _FEWEST_MEMBERS:
-        return np.arange(0)
-    sample = problem.with_targets(range(0, count, max(count // _SAMPLED_TARGETS, 1)))
-    if 2 * len(sample.gap_patterns()) > sample.y.width:
+    count, size = problem.y.width, problem.x.width + 2
+    if problem.rows * (count + 8) * size * size < _SMALL_WORK:
         return np.arange(count)
-    loners = [t for own in problem.gap_patterns() if len(own) < _FEWEST_SHARING for t in own]
+    sample = problem.with_targets(range(0, count, max(count // _SAMPLED_TARGETS, 1)))
+    if 2 * len(gap_patterns(sample.with_rows(slice(_SAMPLED_ROWS)).y)) > sample.y.width:
+        return np.arange(count)
+    loners = [t for own in gap_patterns(problem.y) if len(own) < _FEWEST_SHARING for t in own]
     return np.sort(loners) if len(loners) >= _FEWEST_MEMBERS else np.arange(0)
 
 
 def _fit_members(
     backend: Backend, problem: Problem, targets: Array, settings: Settings
 ) -> Solution:
-    out, step = (
-        allocate(targets.shape, problem.x.width, settings),
-        1 + _GROUP_VALUES // problem.rows,
-    )
-    for group in (slice(first, first + step) for first in range(0, len(targets), step)):
-        stack = stack_targets(problem.with_targets(targets[group])).view(backend)
-        if not fill(backend, stack, settings, of_fits(out, group)):
+    def fit(part: Problem, out: Solution) -> None:
+        if not fill(backend, stack_targets(part).view(backend), settings, out):
             problem.refuse()
+
+    out = allocate(targets.shape, problem.x.width, settings)
+    if len(targets) == problem.y.width and len(problem.y.blocks) == 1:
+        fit(problem, out)
+    else:
+        step = max(_GROUP_VALUES // problem.rows, 1)
+        for group in (slice(first, first + step) for first in range(0, len(targets), step)):
+            fit(problem.with_targets(targets[group]), of_fits(out, group))
     return out._replace(partial=None)
 
 
 def _exact_dependence(backend: Backend, problem: Problem, intercept: bool) -> Solution | None:
     """If X has one, which then holds in any rows: the fits of X's columns to X."""
-    first = backend.fit(problem.with_targets([0]).view(backend), 0.0, intercept, False)
+    first = backend.fit(problem.with_targets(range(1)).view(backend), 0.0, intercept, False)
     if not first or (first.n_obs and first.rank == problem.x.width):
         return None
     whole = backend.fit(problem._replace(y=problem.x).view(backend), 0.0, intercept, False)
@@ -138,20 +146,35 @@ def _of_least_norm(reduced: Solution, whole: Solution) -> Solution:
     )
 
 
+def _fit_batch(
+    backend: Backend, problem: Problem, targets: Array, alpha: float, intercept: bool
+) -> Batch:
+    settings, out, whole = Settings(intercept, alpha, True, factor=True), None, None
+    if alpha or len(targets) <= _MOST_UNCHECKED:
+        out = _fit_members(backend, problem, targets, settings)
+        if np.count_nonzero(are_determined(out)) == len(targets):
+            return Batch(out, alpha, targets)
+    if not alpha and (whole := _exact_dependence(backend, problem, intercept)):
+        if whole.n_obs < problem.rows:  # a gap in a dependent column drops its row too
+            weights = problem._replace(y=problem.x).row_weights()
+            problem = problem._replace(weights=read_columns(weights, "weights"))
+        problem = problem.with_features(whole.order[: whole.rank])
+    if whole or not out:
+        out = _fit_members(backend, problem, targets, settings)
+    if not (kept := are_determined(out)).all():
+        out, targets = of_fits(out, kept), targets[kept]
+    return Batch(_of_least_norm(out, whole) if whole and targets.size else out, alpha, targets)
+
+
 def fit_batches(
     backend: Backend, problem: Problem, targets: Array, alphas: Any, intercept: bool
 ) -> Iterator[Batch]:
     """One for each alpha, less the targets whose rows determine less than all rows do."""
-    each = np.broadcast_to(alphas, problem.y.width)[targets]
-    for alpha in np.unique(each).tolist():
-        own, given = targets[each == alpha], problem
-        if whole := None if alpha else _exact_dependence(backend, problem, intercept):
-            if whole.n_obs < problem.rows:  # a gap in a dependent column drops its row too
-                weights = problem._replace(y=problem.x).row_weights()
-                given = given._replace(weights=read_columns(weights, "weights"))
-            given = given.with_features(whole.order[: whole.rank])
-        out = _fit_members(backend, given, own, Settings(intercept, alpha, True, factor=True))
-        if not (kept := are_determined(out)).all():
-            out, own = of_fits(out, kept), own[kept]
-        if own.size:
-            yield Batch(_of_least_norm(out, whole) if whole else out, alpha, own)
+    if type(alphas) is float:
+        sets = [(alphas, targets)] if targets.size else []
+    else:
+        each = alphas[targets]
+        sets = [(alpha, targets[each == alpha]) for alpha in np.unique(each).tolist()]
+    for alpha, own in sets:
+        if (batch := _fit_batch(backend, problem, own, alpha, intercept)).targets.size:
+            yield batch

@@ -11,6 +11,7 @@ from .._backends import Backend
 from .._core.types import Array, Table
 from .._data import options
 from .._data.columns import read_columns
+from .._data.gaps import share_rows
 from .._data.tables import Problem, problem_of
 
 
@@ -29,7 +30,7 @@ def evaluate(
     backend: Backend, table: Table, coef: Any, intercept: Any, gradient: bool
 ) -> tuple[float, Array]:
     """As Backend.loss, for coefficients in any form, and with an error that names any bad value."""
-    shares_rows = not table.drop or table.targets == 1
+    shares_rows = share_rows(table)
     result: Any = backend.loss(table, coef, intercept, gradient) if shares_rows else None
     if result is None:
         coef, intercept = options.coefficients(coef, intercept, table)

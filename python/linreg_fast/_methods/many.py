@@ -21,7 +21,9 @@ from .route import MOST_EXACT_FEATURES, retry_line, solve
 from .statistics import error_scale, with_known_errors
 
 STACK = Rows()
-_FEWEST_SHARING = 2000
+_NONE, _PARTIAL = Step.NONE.value, Step.PARTIAL.value
+# From so many members times columns on, it pays to store just once what all have in common.
+_LEAST_SHARED = 80_000
 _OF_SHARED_X = "n_obs", "root_weight", "freedom", "centre", "centre_low"
 
 
@@ -39,27 +41,37 @@ class Settings:
 
 def allocate(fits: tuple[int, ...], p: int, settings: Settings) -> Solution:
     new, per_target, per_feature = np.empty, (*fits, 1), (*fits, p)
-    basic = new(fits, np.uint8), settings.intercept, new(fits, np.int64), p
-    robust, more = settings.cov is not None, dict[str, Any]()
-    if settings.centre:
-        more = {"centre": new(per_feature), "centre_low": new(per_feature)}
-        # Pages of zeros cost nothing until a partly determined fit writes to them.
-        more["centre_value"], more["partial"] = new(per_target), np.zeros((*fits, 2, p))
-        if robust or settings.residuals:
-            more["centre_value_low"] = new(per_target)
-    elif settings.residuals:
-        more = {"residuals": new(fits), "forecasts": new(fits)}
+    robust, keeps_centre = settings.cov is not None, settings.centre
+    has_factor, has_forecasts = settings.factor or robust, settings.residuals and not keeps_centre
     # A fit must be exact enough for its statistics before its rows give exact residuals.
-    if settings.stats or (settings.centre and settings.residuals):
-        more |= {name: new(fits) for name in ("root_weight", "freedom")}
-        more |= {name: new(per_target) for name in ("residual_rms", "target_spread")}
-        more["stderr"] = new((*fits, 1, p + 1))
-    if settings.factor or robust:
-        more |= {"factor": new((*fits, p, p)), "order": new(per_feature, np.int64)}
-        more["own_constant"] = new(fits, bool)
-    if robust and p == 1:
-        more["centre_errors"] = np.zeros((*fits, 2))
-    return Solution(*basic, new((*fits, 1, p)), new(per_target), **more)
+    has_statistics = settings.stats or (keeps_centre and settings.residuals)
+    return Solution(
+        new(fits, np.uint8),
+        settings.intercept,
+        new(fits, np.int64),
+        p,
+        new((*fits, 1, p)),
+        new(per_target),
+        root_weight=new(fits) if has_statistics else None,
+        residual_rms=new(per_target) if has_statistics else None,
+        target_spread=new(per_target) if has_statistics else None,
+        stderr=new((*fits, 1, p + 1)) if has_statistics else None,
+        freedom=new(fits) if has_statistics else None,
+        centre=new(per_feature) if keeps_centre else None,
+        centre_low=new(per_feature) if keeps_centre else None,
+        centre_value=new(per_target) if keeps_centre else None,
+        centre_value_low=new(per_target)
+        if keeps_centre and (robust or settings.residuals)
+        else None,
+        # Pages of zeros cost nothing until a partly determined fit writes to them.
+        partial=np.zeros((*fits, 2, p)) if keeps_centre else None,
+        factor=new((*fits, p, p)) if has_factor else None,
+        order=new(per_feature, np.int64) if has_factor else None,
+        own_constant=new(fits, bool) if has_factor else False,
+        centre_errors=np.zeros((*fits, 2)) if robust and p == 1 else None,
+        residuals=new(fits) if has_forecasts else None,
+        forecasts=new(fits) if has_forecasts else None,
+    )
 
 
 def _arrays(solution: Solution) -> dict[str, Array]:
@@ -73,7 +85,7 @@ def of_fits(solution: Solution, index: Any) -> Solution:
 
 
 def are_determined(fits: Solution) -> Array:
-    return np.asarray((fits.step != Step.NONE.value) & (fits.step != Step.PARTIAL.value))
+    return np.asarray((fits.step != _NONE) & (fits.step != _PARTIAL))
 
 
 def blank(out: Solution, fits: Any) -> None:
@@ -141,7 +153,8 @@ def _shared_fit(backend: Backend, table: Table, settings: Settings) -> Solution 
         or type(x) is not Columns
     ):
         return None
-    if math.prod(leading) < _FEWEST_SHARING or any(any(b.values.strides[:-2]) for b in x.blocks):
+    is_small = math.prod(leading) * (table.features + 2) < _LEAST_SHARED
+    if is_small or any(any(block.values.strides[:-2]) for block in x.blocks):
         return None
     first = problem_of(table).with_rows((0,) * len(leading))
     member = first._replace(y=read_columns(np.sin(np.arange(table.rows) ** 1.5), "y")).view(backend)

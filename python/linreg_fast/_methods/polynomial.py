@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.errors import RankWarning, require_matrices, warn
-from .._core.types import Array, Block, Columns, Solution, Step, Table
+from .._core.types import Array, Block, Columns, Solution, Table
 from .._data.clusters import KNOWN, robust_kind
 from .._data.columns import joined
 from .._data.tables import Problem, problem_of, retry
@@ -115,10 +115,10 @@ def fit_many(
     out = Polynomials(fits, np.empty((*shape, degree + 1)), np.empty((*shape, 4)))
     if not backend.fit_polynomials(table, kind, *out):
         problem.refuse()
-    for fit in map(tuple, np.argwhere(fits.step == _PENDING)):
+    for fit in zip(*(fits.step == _PENDING).nonzero(), strict=True):
         if not _fit_member(backend, stack.with_rows(fit).view(backend), cov, out, fit):
             problem.refuse()
-    if fits.step.size and not (fits.step != Step.NONE).any() and not in_chunks.get():
+    if fits.step.size and not np.count_nonzero(fits.step) and not in_chunks.get():
         warn(
             f"no fit has the {degree + intercept} distinct points that a polynomial of degree "
             f"{degree} needs, so all are NaN",

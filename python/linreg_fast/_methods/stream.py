@@ -12,6 +12,7 @@ from .._core.errors import NoRowsError, require_matrices
 from .._core.types import Contents, Schema, Summary, Table, as_tuple
 from .._data import options
 from .._data.chunks import align, without_empty_kinds
+from .._data.gaps import share_rows
 from .._data.tables import problem_of, retry
 from .estimate import Estimate
 from .likelihood import log_weights
@@ -44,7 +45,7 @@ def summary_of(backend: Backend, table: Table, intercept: bool) -> Summary:
 
 
 def summarize(backend: Backend, table: Table, intercept: bool) -> Contents:
-    sets = problem_of(table).split_by_missing() if table.drop and table.targets > 1 else ()
+    sets = () if share_rows(table) else problem_of(table).split_by_missing()
     if len(sets) <= 1:
         summaries = [summary_of(backend, table, intercept)]
     else:

@@ -14,6 +14,7 @@ from .._core.types import Array, Names, Schema, Table, join_blocks
 from .._data import options
 from .._data.clusters import KNOWN
 from .._data.columns import refuse_bad_values
+from .._data.gaps import share_rows
 from .._data.stacks import stack_targets
 from .._data.tables import Problem, problem_of, view_blocks
 from .estimate import Estimate, empty_solution
@@ -92,10 +93,12 @@ def fit_targets(
     options.check_alpha_count(alphas, table.targets)
     sets: list[tuple[Sequence[int], Table]] = [(range(table.targets), table)]
     batches: list[Batch] = []
-    if table.drop:
+    if not share_rows(table):
         problem = problem_of(table)
         if cov == "classic" and not penalize_intercept and not is_wide(table):
             batches = list(fit_batches(backend, problem, find_loners(problem), alphas, intercept))
+            if len(batches) == 1 and len(batches[0].targets) == table.targets:
+                return [*batches]
         sets = _sets_besides(batches, backend, problem)
     estimate = partial(_estimate, backend, intercept, penalize_intercept, cov)
     take = partial(_take, backend)
@@ -152,7 +155,10 @@ def find_residuals(backend: Backend, table: Table, parts: Sequence[Part]) -> Arr
 def listed(numbers: Sequence[int] | Array, names: Names | None) -> str:
     """Columns for a message, by name if they have names."""
     more = f" and {len(numbers) - 20} more" if len(numbers) > 20 else ""
-    return ", ".join(repr(names[j]) if names else str(j) for j in numbers[:20]) + more
+    return (
+        ", ".join(repr(names[j]) if names else str(j) for j in np.asarray(numbers[:20]).tolist())
+        + more
+    )
 
 
 def _without_penalty(targets: Array, alphas: Any) -> Array:
@@ -187,7 +193,7 @@ def warn_of_dependence(estimates: Sequence[Part], schema: Schema) -> None:
     (targets, part), *others = deficient
     message = (
         f"X has rank {part.rank} with {part.features} column(s) and {part.n_obs} row(s): column(s) "
-        f"{listed(part.undetermined_parameters()[:-1].nonzero()[0].tolist(), schema.names)} "
+        f"{listed(part.undetermined_parameters()[:-1].nonzero()[0], schema.names)} "
         f"are constant{', absorbed by the effects' * bool(part.absorption)} or dependent; "
         "returning the minimum-norm solution"
     )
