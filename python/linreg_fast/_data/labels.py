@@ -224,9 +224,16 @@ def _list_as_array(items: Sequence[Any]) -> Array:
     return _objects(items)
 
 
+def _is_numpy_series(data: Any) -> bool:
+    """Whether a pandas object is a series of plain numbers, which need no call of narwhals."""
+    dtype = data.dtype if hasattr(type(data), "to_frame") and hasattr(type(data), "dtype") else None
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and data.name != ""
+
+
 def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
     refuse_unreadable(data, name)
-    if library_of(data):
+    is_plain = library_of(data) == "pandas" and _is_numpy_series(data)
+    if library_of(data) and not is_plain:
         from . import frames
 
         wrapped = frames.wrap(data, name)
@@ -237,7 +244,8 @@ def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
             raise ValueError(f"{name} has no columns")
         columns = (wrapped.get_column(label) for label in wrapped.columns)
         return _combine([_group_series(column, name, backend) for column in columns], backend)
-    values, nulls, _ = unwrap(_list_as_array(data) if isinstance(data, list | tuple) else data)
+    held = _list_as_array(data) if isinstance(data, list | tuple) else data
+    values, nulls, _ = unwrap(data._values if is_plain else held)
     check_companion(problem.given, name, values.shape, data)
     groups = _group_column(*_number_array(values, backend), nulls, name)
     title = getattr(data, "name", None)
@@ -267,6 +275,8 @@ def label_columns(labels: Any, name: str) -> list[Any]:
 
         if hasattr(type(labels), "get_level_values"):  # a pandas index, which matches by position
             return [labels.get_level_values(level) for level in range(labels.nlevels)]
+        if hasattr(type(labels), "iloc"):
+            return [labels] if labels.ndim == 1 else [column for _, column in labels.items()]
         wrapped = frames.wrap(labels, name)
         if not frames.is_series(wrapped):
             return [column.to_native() for column in wrapped.iter_columns()]

@@ -27,6 +27,8 @@ def is_xarray(data: Any) -> bool:
 
 def unwrap(data: Any) -> Unwrapped:
     """Take apart NumPy's and astropy's masked arrays, netCDF variables, quantities and xarray."""
+    if type(data) is np.ndarray:
+        return Unwrapped(data, None, UNITLESS)
     if is_xarray(data):
         data = data.data
     if hasattr(type(data), "magnitude"):  # pint
