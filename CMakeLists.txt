@@ -56,6 +56,7 @@ add_library(linreg_core STATIC
   cpp/solvers/precise_windows.cpp
   cpp/solvers/refinement.cpp
   cpp/solvers/rolling.cpp
+  cpp/solvers/sandwich.cpp
   cpp/solvers/scatter.cpp
   cpp/solvers/solution.cpp
   cpp/solvers/wide.cpp)
@@ -92,6 +93,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_linreg_fast_native
   cpp/bindings/arrow.cpp
+  cpp/bindings/errors.cpp
   cpp/bindings/evaluation.cpp
   cpp/bindings/fits.cpp
   cpp/bindings/gil.cpp

@@ -307,3 +307,20 @@ def test_many_targets_need_no_care_for_clean_fits_or_single_rows(
     errors = lf.ols(X, X @ rng.integers(-9, 9, (4, 30)) + noise * sizes, **options).stderr
     assert np.isnan(wanted).tolist() == [kind == "HC3"] * 2 + [False] * 2
     assert_allclose(errors, np.outer(sizes, wanted), rtol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["HC1", "HC2", "HC3"])
+@pytest.mark.parametrize(("n", "p", "k"), [(2500, 30, 17), (700, 40, 35), (500, 140, 1)])
+def test_sums_over_several_stretches_of_rows_and_targets(rng, backend, kind, n, p, k):
+    X, Y, weights = rng.standard_normal((n, p)) + 5, rng.standard_normal((n, k)), rng.random(n)
+    X[:, 3] = np.arange(n) == n - 9  # a row of leverage 1, in the last stretch
+    X[5, 0] = Y[n // 2] = np.nan
+    weights[n - 3], X[n - 3] = 0, 1e100
+    fit = lf.ols(X, Y, cov=kind, weights=weights, missing="drop", backend=backend)
+    rows, others = np.setdiff1d(range(n), [5, n // 2, n - 3, n - 9]), np.arange(p) != 3
+    design = sm.add_constant(X[rows][:, others], prepend=False)
+    for t in 0, k - 1:
+        wanted = sm.WLS(Y[rows, t], design, weights[rows]).fit(cov_type=kind).bse[:-1]
+        counted = np.sqrt((len(rows) + 1) / len(rows)) if kind == "HC1" else 1
+        assert_allclose(fit.stderr[t, others], wanted * counted, rtol=1e-9)
+    assert np.isnan(fit.stderr[:, 3]).all() == (kind != "HC1")

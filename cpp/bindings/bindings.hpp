@@ -9,6 +9,7 @@ void bind_table(pybind11::module_& module);
 void bind_records(pybind11::module_& module);
 void bind_fits(pybind11::module_& module);
 void bind_evaluation(pybind11::module_& module);
+void bind_errors(pybind11::module_& module);
 void bind_many_fits(pybind11::module_& module);
 void bind_polynomials(pybind11::module_& module);
 void bind_levels(pybind11::module_& module);

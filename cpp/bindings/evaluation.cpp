@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/records.hpp"
 #include "bindings/table.hpp"
 #include "linalg/passes.hpp"
 #include "linalg/residuals.hpp"
@@ -91,44 +92,15 @@ py::tuple project(py::handle view, py::handle any_centre, py::handle any_low, py
   return py::make_tuple(values, finite);
 }
 
-// Holds the arrays of a linreg_fast._core.types.Residuals.
-class HeldResiduals {
- public:
-  explicit HeldResiduals(py::handle given) : given_(given) {}
-
-  Residuals pointers() {
-    return {hold("coef"),         hold("centre"),           hold("centre_low"),
-            hold("centre_value"), hold("centre_value_low"), hold("scales")};
-  }
-
- private:
-  const double* hold(const char* name) { return arrays_.emplace_back(given_.attr(name)).data(); }
-
-  py::handle given_;
-  std::vector<Dense<double>> arrays_;
-};
-
 py::array residuals(py::handle view, py::handle given) {
   const Table& table = table_of(view);
-  HeldResiduals held(given);
-  const Residuals pointers = held.pointers();
+  HeldFields held(given);
+  Residuals pointers = held.residuals();
+  pointers.scales = held.hold(given.attr("scales"));
   const py::array values = make_array<double>({table.targets, table.rows});
   double* const out = Dense<double>(values).data();
   run(size_of_pass(table, 3 * table.features), [&] { residual_pass(table, pointers, out); });
   return values;
-}
-
-py::array weigh_squares(py::handle view, py::handle given, py::handle any_weights) {
-  const Table& table = table_of(view);
-  HeldResiduals held(given);
-  const Residuals pointers = held.pointers();
-  const Dense<double> weights(any_weights);
-  const Index count = weights.shape(0);
-  const py::array sums = make_array<double>({count, table.targets});
-  double* const out = Dense<double>(sums).data();
-  run(size_of_pass(table, count + table.features),
-      [&] { weigh_squares_pass(table, pointers, weights.data(), count, out); });
-  return sums;
 }
 
 py::array path_squares(py::handle view, py::handle given) {
@@ -152,7 +124,6 @@ void bind_evaluation(py::module_& module) {
   define<project>(module, "project");
   define<path_squares>(module, "path_squares");
   define<residuals>(module, "residuals");
-  define<weigh_squares>(module, "weigh_squares");
 }
 
 }  // namespace linreg

@@ -76,24 +76,6 @@ py::object solve_summary(py::handle any_summary, py::handle given, bool intercep
   return Box<Solution>::make(std::move(solution));
 }
 
-py::array errors_of(const ErrorTerms& terms) {
-  const Index p = terms.features;
-  const py::array errors = make_array<double>({terms.targets, p + 1});
-  double* const out = Dense<double>(errors).data();
-  run(static_cast<double>(p * p * p) / 6, [&] { standard_errors(terms, out); });
-  return errors;
-}
-
-py::array classic_errors(py::handle given) {
-  if (Box<Solution>::is(given)) return errors_of(Box<Solution>::of(given).error_terms());
-  const Dense<int64_t> order(given.attr("order"));
-  const Dense<double> factor(given.attr("factor")), centre(given.attr("centre")),
-      rms(given.attr("residual_rms"));
-  return errors_of({order.size(), rms.size(), given.attr("rank").cast<Index>(),
-                    given.attr("n_obs").cast<Index>(), given.attr("has_intercept").cast<bool>(),
-                    order.data(), factor.data(), centre.data(), rms.data()});
-}
-
 py::tuple descend_from(py::handle given) {
   const auto number = [&](const char* name) { return given.attr(name).cast<double>(); };
   const Dense<double> hessian(given.attr("hessian")), linear(given.attr("linear")),
@@ -130,7 +112,6 @@ void bind_fits(py::module_& module) {
   define<summarize_table>(module, "summarize");
   define<merge>(module, "merge");
   define<solve_summary>(module, "solve");
-  define<classic_errors>(module, "standard_errors");
   define<descend_from>(module, "descend");
 }
 

@@ -37,6 +37,27 @@ py::object as_native_summary(py::handle given) {
   return Box<Summary>::make(std::move(summary));
 }
 
+ErrorTerms HeldFields::error_terms() {
+  if (Box<Solution>::is(given_)) return Box<Solution>::of(given_).error_terms();
+  order_ = Dense<int64_t>(given_.attr("order"));
+  const py::object rms = given_.attr("residual_rms");
+  return {order_.size(),
+          static_cast<Index>(py::len(rms)),
+          given_.attr("rank").cast<Index>(),
+          given_.attr("n_obs").cast<Index>(),
+          given_.attr("has_intercept").cast<bool>(),
+          order_.data(),
+          hold(given_.attr("factor")),
+          hold(given_.attr("centre")),
+          hold(rms)};
+}
+
+Residuals HeldFields::residuals() {
+  const auto field = [&](const char* name) { return hold(given_.attr(name)); };
+  return {field("coef"),         field("centre"),           field("centre_low"),
+          field("centre_value"), field("centre_value_low"), nullptr};
+}
+
 void bind_records(py::module_&) {
 #define FIELD(...) LINREG_GETTER(Summary, __VA_ARGS__)
   Box<Summary>::define(

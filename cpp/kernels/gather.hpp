@@ -134,7 +134,10 @@ inline void gather_block(const Table& table, const LaneGroup& group, Range rows,
                         : j < c - 1 ? &Member::x_offset
                                     : &Member::y_offset;
     const Index together = j == 1 ? table.features : 1;
-    const bool is_shared = !sources && group.members[0]->*offset == group.members[1]->*offset;
+    bool is_shared = !sources;
+    for (Index i = 1; is_shared && i < kLanes; ++i) {
+      is_shared = group.members[0]->*offset == group.members[i]->*offset;
+    }
     if (are_runs && !is_shared && !low_parts && count * together >= kLanes &&
         fill_their_rows(&column, together)) {
       turn_members(column, together, group, offset, rows, block + j * kMemberBlock, sources);
@@ -145,6 +148,13 @@ inline void gather_block(const Table& table, const LaneGroup& group, Range rows,
     // Columns side by side in memory then prefetch rows some way apart, and so different lines.
     const Index turn = 3 * j;
     const auto copy = [&](auto element, const char* data, Vec* out) {
+      if (is_shared) {
+        data += group.members[0]->*offset + rows.begin * column.stride;
+        for (Index r = 0; r < count; ++r) {
+          out[r] = splat(read<decltype(element)>(data + r * column.stride));
+        }
+        return;
+      }
       with_lane_reader<decltype(element)>(data, column.stride, group, offset, sources, rows.begin,
                                           turn, [=](const auto& row) {
                                             for (Index r = 0; r < count; ++r) out[r] = row(r);

@@ -6,7 +6,7 @@
 #include "kernels/gram.hpp"
 #include "kernels/gram_strips.hpp"
 #include "kernels/log_weights.hpp"
-#include "kernels/members.hpp"
+#include "kernels/masked_members.hpp"
 #include "kernels/path_squares.hpp"
 #include "kernels/precise_gram.hpp"
 #include "kernels/precise_members.hpp"
@@ -17,6 +17,7 @@
 #include "kernels/row_products.hpp"
 #include "kernels/row_updates.hpp"
 #include "kernels/scatter.hpp"
+#include "kernels/scores.hpp"
 #include "kernels/shared_members.hpp"
 #include "kernels/windows.hpp"
 
@@ -32,8 +33,12 @@
                                         weigh_squares,         \
                                         path_squares,          \
                                         project,               \
+                                        score_products,        \
+                                        score_pairs,           \
                                         row_products,          \
                                         combine_rows,          \
+                                        project_exactly,       \
+                                        combine_exactly,       \
                                         add_product,           \
                                         subtract_rows,         \
                                         subtract_precise_rows, \
@@ -49,7 +54,9 @@
                                         basis_scratch,         \
                                         fit_members,           \
                                         fit_members_precisely, \
+                                        fit_masked_members,    \
                                         member_scratch,        \
+                                        masked_scratch,        \
                                         fit_shared_members,    \
                                         shared_scratch,        \
                                         fit_windows,           \

@@ -85,6 +85,20 @@ struct Path {
 };
 constexpr Index kPathTargets = 24;  // are mixed at a time
 
+// A row's score is its whitened features, times its residual, its share of the weight, and a power
+// of 1 / (1 - leverage).
+struct Scores {
+  const double* shift;  // per column
+  // Each of these has a row over the shifted features, and an offset. The first is lower
+  // triangular.
+  const double *whitener, *whitener_offsets, *negated_slopes, *residual_offsets;
+  const double* units;  // of each target's residuals
+  Index size;           // of the whitened features
+  double inverse_root_weight, power;
+  double least_free;  // a row with less of 1 - leverage is extreme, and has no score under a power
+  bool* is_extreme;   // per row; only set
+};
+
 // Row r has the level codes[r], and each level a value for each of a table's columns.
 struct LevelValues {
   const Index* codes;
@@ -160,6 +174,12 @@ struct Kernels {
   bool (*project)(const Table&, Range, const double* shift, const double* matrix,
                   const double* offsets, Index count, Panel, double* out);
 
+  // sums[t][i][j] += the products of target t's scores, for i <= j. The panel has c + 2 size + 8
+  // columns.
+  void (*score_products)(const Table&, Range, const Scores&, Panel, double* sums);
+  // The same without residuals, unsummed: out[pair * table.rows + row], for the pairs i <= j in
+  // turn.
+  void (*score_pairs)(const Table&, Range, const Scores&, Panel, double* out);
   // sums[i][j - rows.begin] += row i . row j, over some features less their shift, for j in `rows`
   // and i <= j. The panel has row_panel_stride(table.rows) columns.
   void (*row_products)(const Table&, Range features, Range rows, const double* shift, Panel,
@@ -170,6 +190,15 @@ struct Kernels {
                        const double* weights, Operand multiples, Index count, Panel,
                        Grid<double> sums);
 
+  // sums[t][row] += matrix[t] . row over some features, in double-double, for t < count. One more
+  // row is `shift`. The matrix has table.features columns, and the panel twice
+  // row_panel_stride(table.rows).
+  void (*project_exactly)(const Table&, Range features, const double* shift, const double* matrix,
+                          Index count, Panel, Grid<Twofold> sums);
+  // sums[t][j] += multiples[t] . column j, in double-double, for at most kSweep features and for
+  // t < count. The panel has 2 kSweep columns.
+  void (*combine_exactly)(const Table&, Range features, const double* weights,
+                          const double* multiples, Index count, Panel, Grid<Twofold> sums);
   // out += sign * product.
   void (*add_product)(const Product&, double sign, Grid<double> out);
 
@@ -208,7 +237,11 @@ struct Kernels {
   void (*fit_members)(const Table&, const Member*, Index count, const ManyFits&, double* scratch);
   void (*fit_members_precisely)(const Table&, const Member*, Index count, const ManyFits&,
                                 double* scratch);
+  // For members that share X and the weights, and differ in their gaps.
+  void (*fit_masked_members)(const Table&, const Member*, Index count, const ManyFits&,
+                             double* scratch);
   Index (*member_scratch)(Index features, Index count);
+  Index (*masked_scratch)(Index features, Index count);
   void (*fit_shared_members)(const Table&, Member first, Index y_step, Index count, const ManyFits&,
                              double* scratch);
   Index (*shared_scratch)(const Table&, Index count);

@@ -153,12 +153,36 @@ struct MemberResiduals final : ResidualPass {
   }
 };
 
+// The scratch space holds a block, the solver's memory, and from here on each group's sums.
+LINREG_INLINE Vec* member_states(Vec* block, Index c) {
+  return block + 2 * c * kMemberBlock + solver_vectors(c - 2);
+}
+
+template <Index kFeatures>
+LINREG_OUTLINE void solve_members(const Table& table, const Member* members, Index count,
+                                  const ManyFits& fits, Vec* block) {
+  const Index c = table.features + 2, groups = divide_up(count, kLanes);
+  Vec *const solver_scratch = block + 2 * c * kMemberBlock, *const states = member_states(block, c);
+  const bool low_parts = has_low_parts(table);
+  for (Index g = 0; g < groups; ++g) {
+    const MemberSums sums(states + g * MemberSums::size(c), c);
+    mark_underflow(sums.products[packed_column(c) - 1], sums.activity);
+    const LaneGroup group(members + g * kLanes, count - g * kLanes);
+    const MemberResiduals<kFeatures> pass(table, group, block);
+    Index slots[kLanes];
+    const Lanes<Vec> lanes{{sums.products, sums.anchors, sums.rows, true},
+                           group.slots(slots),
+                           true,
+                           low_parts ? nullptr : &pass};
+    solve_lanes_sized<Vec, kFeatures>(table, lanes, fits, solver_scratch);
+  }
+}
+
 template <Index kFeatures>
 void fit_members_sized(const Table& table, const Member* members, Index count, const ManyFits& fits,
                        Vec* block) {
   const Index c = (kFeatures ? kFeatures : table.features) + 2, groups = divide_up(count, kLanes);
-  Vec* const solver_scratch = block + 2 * c * kMemberBlock;
-  Vec* const states = solver_scratch + solver_vectors(c - 2);
+  Vec* const states = member_states(block, c);
   for (Index i = 0; i < groups * MemberSums::size(c); ++i) states[i] = Vec{};
   const bool low_parts = has_low_parts(table);
   Index longest = 0;
@@ -184,18 +208,7 @@ void fit_members_sized(const Table& table, const Member* members, Index count, c
       for (Index g = first; g < first + together; ++g) add_block(g, begin);
     }
   }
-  for (Index g = 0; g < groups; ++g) {
-    const MemberSums sums(states + g * MemberSums::size(c), c);
-    mark_underflow(sums.products[packed_column(c) - 1], sums.activity);
-    const LaneGroup group(members + g * kLanes, count - g * kLanes);
-    const MemberResiduals<kFeatures> pass(table, group, block);
-    Index slots[kLanes];
-    const Lanes<Vec> lanes{{sums.products, sums.anchors, sums.rows, true},
-                           group.slots(slots),
-                           true,
-                           low_parts ? nullptr : &pass};
-    solve_lanes_sized<Vec, kFeatures>(table, lanes, fits, solver_scratch);
-  }
+  solve_members<kFeatures>(table, members, count, fits, block);
 }
 
 inline void fit_members(const Table& table, const Member* members, Index count,

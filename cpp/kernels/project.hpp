@@ -14,13 +14,13 @@ constexpr Index kMostOutputs = kRegisters == 32 ? 8 : 4;
 // unless a result is not finite.
 template <Index kOutputs, Index kGroup>
 LINREG_INLINE Vec project_tile(const double* values, Index stride, Index columns,
-                               const double* matrix, const double* offsets, Index count,
+                               Grid<const double> matrix, const double* offsets, Index count,
                                double* out, Index out_stride) {
   Vec sums[kOutputs][kGroup] = {};
   for (Index j = 0; j < columns; ++j) {
     LINREG_UNROLL
     for (Index t = 0; t < kOutputs; ++t) {
-      const Vec factor = splat(matrix[t * columns + j]);
+      const Vec factor = splat(matrix.data[t * matrix.stride + j]);
       LINREG_UNROLL
       for (Index g = 0; g < kGroup; ++g) {
         sums[t][g] = multiply_add(load(values + j * stride + g * kLanes), factor, sums[t][g]);
@@ -46,7 +46,7 @@ LINREG_INLINE Vec project_tile(const double* values, Index stride, Index columns
 }
 
 template <Index kOutputs, Index kGroup>
-Vec project_block(Panel panel, Index count, Index columns, const double* matrix,
+Vec project_block(Panel panel, Index count, Index columns, Grid<const double> matrix,
                   const double* offsets, double* out, Index out_stride, Prefetcher& prefetcher) {
   const double* values = column_of(panel, 1);
   Vec poison{};
@@ -59,6 +59,24 @@ Vec project_block(Panel panel, Index count, Index columns, const double* matrix,
   for (; r < count; r += kLanes) {
     poison = poison + project_tile<kOutputs, 1>(values + r, panel.stride, columns, matrix, offsets,
                                                 count - r, out + r, out_stride);
+  }
+  return poison;
+}
+
+// All outputs of a packed block. With a `lower` triangular matrix, its zeros are skipped.
+inline Vec project_panel(Panel panel, Index count, Index columns, const double* matrix, bool lower,
+                         const double* offsets, Index outputs, Grid<double> out,
+                         Prefetcher& prefetcher) {
+  Vec poison{};
+  for (Index t = 0, taken = 0; t < outputs; t += taken) {
+    if (columns > kColumnsWorthChecking && t > 0) checkpoint();
+    taken = t + kMostOutputs <= outputs ? kMostOutputs : t + 4 <= outputs ? 4 : 1;
+    const auto kernel = taken == 1   ? project_block<1, 8>
+                        : taken == 4 ? project_block<4, 3>
+                                     : project_block<kMostOutputs, 3>;
+    poison = poison + kernel(panel, count, lower ? smaller(columns, t + taken) : columns,
+                             {matrix + t * columns, columns}, offsets + t,
+                             out.data + t * out.stride, out.stride, prefetcher);
   }
   return poison;
 }
@@ -156,16 +174,8 @@ inline bool project(const Table& table, Range rows, const double* shift, const d
   }
   for_each_block(table, rows, panel, steps, [&](Range block, Prefetcher& prefetcher) {
     pack_values(table, block, shift, panel);
-    for (Index t = 0, taken = 0; t < outputs; t += taken) {
-      if (columns > kColumnsWorthChecking && t > 0) checkpoint();
-      taken = t + kMostOutputs <= outputs ? kMostOutputs : t + 4 <= outputs ? 4 : 1;
-      const auto kernel = taken == 1   ? project_block<1, 8>
-                          : taken == 4 ? project_block<4, 3>
-                                       : project_block<kMostOutputs, 3>;
-      poison =
-          poison + kernel(panel, block.end - block.begin, columns, matrix + t * columns,
-                          offsets + t, out + t * table.rows + block.begin, table.rows, prefetcher);
-    }
+    poison = poison + project_panel(panel, block.end - block.begin, columns, matrix, false, offsets,
+                                    outputs, {out + block.begin, table.rows}, prefetcher);
   });
   return sum_lanes(poison) == 0;
 }

@@ -6,7 +6,6 @@
 
 #include "kernels/accuracy.hpp"
 #include "linalg/chunks.hpp"
-#include "linalg/residuals.hpp"
 
 namespace linreg {
 namespace {
@@ -137,26 +136,46 @@ void CentredRows::combine(const double* vectors, Index count, double* out) const
   for_each_group(n, {0, p}, rows_per_block(count), kSweep, count, sum_group);
 }
 
-// As targets that are fitted by 0, the multiples have these products with X for their gradient.
 void CentredRows::combine_exactly(const double* vectors, Index count, const double* means,
                                   double* out) const {
   const Index n = table_.rows, p = table_.features, stride = sides_stride(count);
   Buffer<double> multiples(count * n, 0.0);
-  Buffer<Column> columns(p + count);
-  std::copy_n(table_.columns, p, columns.data());
+  Buffer<Twofold> totals(count, Twofold{});
   for (Index t = 0; t < count; ++t) {
-    double* const own = &multiples[t * n];
-    for (Index i = 0; i < count_; ++i) own[rows_[i]] = roots_[i] * vectors[i * stride + t];
-    columns[p + t] = {reinterpret_cast<char*>(own), 8, Type::float64, 0, nullptr};
-  }
-  const Table table{columns.data(), n, p, count, nullptr, nullptr, table_.drop_missing};
-  const ResidualSums sums(table, Buffer<Twofold>(count * (p + 1), Twofold{}).data(), true);
-  for (Index t = 0; t < count; ++t) {
-    const Twofold total = intercept_ ? sums.product(t, 0) : Twofold{};
-    for (Index j = 0; j < p; ++j) {
-      out[t * p + j] = (sums.product(t, 1 + j) - total * two_sum(shifts_[j], means[j])).hi;
+    for (Index i = 0; i < count_; ++i) {
+      const double own = multiples[t * n + rows_[i]] = roots_[i] * vectors[i * stride + t];
+      if (intercept_) totals[t] = totals[t] + twofold(own);
     }
   }
+  const Index per_task = kSweep * divide_up(kLeastTaskWork, kSweep * n * count);
+  parallel_ranges(p, per_task, [&](Range some) {
+    constexpr Index kRows = 32, kStride = kRows + kMostLanes;
+    Buffer<double> panel(2 * kSweep * kStride);
+    Buffer<Twofold> sums(count * kSweep), centres(kSweep);
+    for (Index first = some.begin; first < some.end; first += kSweep) {
+      const Index used = smaller(kSweep, some.end - first);
+      sums.fill({});
+      kernels().combine_exactly(table_, {first, first + used}, shares_.data(), multiples.data(),
+                                count, {panel.data(), kRows, kStride}, {sums.data(), kSweep});
+      for (Index j = 0; j < used; ++j) centres[j] = two_sum(shifts_[first + j], means[first + j]);
+      for (Index t = 0; t < count; ++t) {
+        kernels().subtract_precise_rows(&sums[t * kSweep], used, &totals[t], centres.data(), 0, 1);
+        for (Index j = 0; j < used; ++j) out[t * p + first + j] = sums[t * kSweep + j].hi;
+      }
+    }
+  });
+}
+
+void CentredRows::project_exactly(const double* coef, Index count, Twofold* out) const {
+  const Index n = table_.rows, p = table_.features;
+  // A block's two panels have a column more than it has features, which the stride's padding holds.
+  const Chunks chunks(p, 32, 2 * row_panel_stride(n), kLeastTaskWork / (2 * n * count));
+  chunks.reduce<Twofold>(
+      count, n + 1, {out, n + 1},
+      [&](Range features, Panel panel, Grid<Twofold> sums) {
+        kernels().project_exactly(table_, features, shifts(), coef, count, panel, sums);
+      },
+      [&](Index t, Index r, Twofold term) { out[t * (n + 1) + r] = out[t * (n + 1) + r] + term; });
 }
 
 }  // namespace linreg

@@ -40,6 +40,9 @@ class CentredRows {
 
   // The first `count` of those rows in double-double, given the means.
   void combine_exactly(const double* vectors, Index count, const double* means, double* out) const;
+  // For each of `count` rows of coefficients, their products with the table's rows, and then with
+  // the shifts.
+  void project_exactly(const double* coef, Index count, Twofold* out) const;
 
  private:
   bool choose_shifts();

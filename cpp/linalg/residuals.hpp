@@ -42,8 +42,10 @@ struct Residuals {
   const double *coef, *centre, *centre_low, *centre_value, *centre_value_low, *scales;
 };
 
-// These write what linreg_fast._backends.Backend.residuals, weigh_squares and path_squares return.
+// This and path_squares_pass write what linreg_fast._backends.Backend documents.
 void residual_pass(const Table& table, const Residuals& residuals, double* out);
+// out[i][t] = weights[i] . r^2 for i < count, with target t's residuals in float64. Those that are
+// not finite count as 0.
 void weigh_squares_pass(const Table& table, const Residuals& residuals, const double* weights,
                         Index count, double* out);
 void path_squares_pass(const Table& table, const double* slopes, const Path& path, double* out);

@@ -41,6 +41,11 @@ class Strip {
     // In a stack that drops rows, looking for members without gaps would cost as much as the lanes.
     if (!in_lanes || table_.order || !table_.drop_missing)
       fit_runs(in_lanes ? kFewestValuesTogether : 0);
+    if (in_lanes && differ_in_gaps_alone()) {
+      Buffer<double> scratch(kernels().masked_scratch(table_.features, count_));
+      kernels().fit_masked_members(table_, members_, count_, fits_, scratch.data());
+      keep_pending();
+    }
     if (in_lanes && count_ > 0) {
       Buffer<double> scratch(kernels().member_scratch(table_.features, count_));
       fit_in_float64(scratch.data());
@@ -56,6 +61,13 @@ class Strip {
 
  private:
   bool is_pending(const Member& member) const { return fits_.step[member.slot] == Step::pending; }
+
+  bool differ_in_gaps_alone() const {
+    return count_ > 1 && table_.drop_missing && !table_.order && !has_low_parts(table_) &&
+           std::all_of(members_, members_ + count_, [&](const Member& own) {
+             return own.x_offset == 0 && (!table_.weights || own.weight_offset == 0);
+           });
+  }
 
   void keep_pending() {
     count_ = std::remove_if(members_, members_ + count_,
@@ -230,8 +242,9 @@ bool fit_batch(const Members& stack, const ManyFits& fits) {
   const Index count = stack.count;
   if (count == 0) return true;
   const bool interleaved = stack.are_interleaved();
-  const bool in_lanes =
-      table.features <= kMostLaneFeatures && (interleaved || table.rows <= kMostLaneRows);
+  const bool has_masks = table.drop_missing && count > 2 && stack.shared_step();
+  const bool in_lanes = table.features <= kMostLaneFeatures &&
+                        (interleaved || has_masks || table.rows <= kMostLaneRows);
   const Index work = work_of(table, table.rows);
   const bool is_shared = stack.shared_step() && !table.weights && !table.drop_missing;
   Index strip = std::clamp<Index>(kTaskWork / work, 1, 128);

@@ -28,12 +28,16 @@ Refinement::Refinement(const Table& table, const Moments& moments, const unsigne
       places_(table.targets),
       count_(assign_places(needs, table.targets, places_.data())),
       needs_(count_),
-      params_(count_ * terms_) {
+      params_(count_ * terms_),
+      centre_(table.features) {
   const Index p = table.features;
   Buffer<Column, 32> columns(p + count_);
   Buffer<double> anchors(p);
   std::copy_n(table.columns, p, columns.data());
-  for (Index j = 0; j < p; ++j) anchors[j] = residual_anchor(moments, j);
+  for (Index j = 0; j < p; ++j) {
+    anchors[j] = residual_anchor(moments, j);
+    centre_[j] = out.centre(j);
+  }
   parallel_ranges(table.targets, divide_up(8192, terms_), [&](Range some) {
     for (Index t = some.begin; t < some.end; ++t) {
       const Index place = places_[t];
@@ -55,7 +59,7 @@ Refinement::Refinement(const Table& table, const Moments& moments, const unsigne
 
 Twofold Refinement::intercept_of(Index target, const Twofold* slopes) const {
   Twofold intercept = out_.centre(out_.features + target);
-  for (Index j = 0; j < out_.features; ++j) intercept = intercept - slopes[j] * out_.centre(j);
+  kernels().subtract_precise_rows(&intercept, 1, slopes, centre_.data(), 1, out_.features);
   return intercept;
 }
 

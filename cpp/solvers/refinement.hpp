@@ -33,6 +33,7 @@ class Refinement {
   const Index count_;
   Buffer<unsigned char> needs_;  // these three are by place
   Buffer<Twofold> params_;
+  Buffer<Twofold> centre_;  // of the features
   std::optional<ResidualSums> sums_;
 };
 

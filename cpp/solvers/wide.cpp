@@ -7,7 +7,6 @@
 #include "linalg/centred_rows.hpp"
 #include "linalg/chunks.hpp"
 #include "linalg/passes.hpp"
-#include "linalg/residuals.hpp"
 
 namespace linreg {
 namespace {
@@ -128,17 +127,29 @@ class WideFit {
     return true;
   }
 
+  void find_exact_residuals(double* values) const {
+    const Index n = table_.rows;
+    Buffer<Twofold> fitted(k_ * (n + 1));
+    rows_.project_exactly(out_.coefs, k_, fitted.data());
+    for (Index t = 0; t < k_; ++t) {
+      const Column& y = table_.columns[p_ + t];
+      const Twofold* const own = &fitted[t * (n + 1)];
+      const Twofold intercept = two_sum(rows_.shifts()[p_ + t], levels_[t]) - own[n];
+      for (Index r = 0; r < n; ++r) {
+        const Twofold left = two_sum(value_at(y, r), low_at(y, r)) - intercept - own[r];
+        values[t * n + r] = left.hi + left.lo;
+      }
+    }
+  }
+
   // What the coefficients and duals leave of the equations y = Z coef + penalty u, into steps_.
   void find_misfits() {
     const Index n = table_.rows;
-    Buffer<double> values(k_ * n), zeros(p_, 0.0), ones(k_, 1.0);
-    const double* const shifts = rows_.shifts();
+    Buffer<double> values(k_ * n);
     if (is_exact_) {
-      residual_pass(table_,
-                    {out_.coefs, shifts, zeros.data(), shifts + p_, levels_.data(), ones.data()},
-                    values.data());
+      find_exact_residuals(values.data());
     } else {
-      project_pass(some_columns(table_, 0, p_), shifts, out_.coefs, levels_.data(), k_,
+      project_pass(some_columns(table_, 0, p_), rows_.shifts(), out_.coefs, levels_.data(), k_,
                    values.data());
     }
     for (Index t = 0; t < k_; ++t) {

@@ -5,6 +5,7 @@
 #include "runtime/pool.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/precise.hpp"
+#include "solvers/sandwich.hpp"
 #include "solvers/wide.hpp"
 #include "tests/support.hpp"
 
@@ -107,6 +108,51 @@ void test_wide_fits() {
     for (const double value : values) EXPECT(std::fabs(value - 2) < 1e-8);
     for (Index t = 0; t < targets; ++t)
       EXPECT(std::fabs(squares.data()[t] / (4.0 * rows) - 1) < 1e-8);
+  }
+}
+
+// So correlated that the rows' products are refined with residuals in double-double.
+void test_refined_wide_fits() {
+  for (const auto& [rows, features] : {std::pair{5, 33}, {8, 97}, {33, 1000}}) {
+    const Sample<double> sample(rows, features, 3, static_cast<Layout>(rows % 3), 1e5);
+    Solution fit(features, 3, false);
+    EXPECT(fit_wide(sample.table, {}, fit));
+    for (Index r = 0; r < rows; ++r) {
+      double left = value_at(sample.table.columns[features + 2], r) - fit.intercept[2];
+      for (Index j = 0; j < features; ++j)
+        left -= fit.coef(2)[j] * value_at(sample.table.columns[j], r);
+      EXPECT(std::fabs(left) < 1e-4);
+    }
+  }
+}
+
+// The error of the fitted value at the centre is the root of the mean squared residual over n.
+void test_sandwich() {
+  Index turn = 0;
+  for (const Index targets : {1, 9, 17}) {
+    for (const auto& [rows, features] : {std::pair{7, 1}, {97, 6}, {1100, 31}, {200, 33}}) {
+      const Sample<float> sample(rows, features, targets, static_cast<Layout>(++turn % 3));
+      Solution fit = fitted(sample.table);
+      const Residuals residuals{fit.coefs,
+                                fit.centre_high,
+                                fit.centre_low,
+                                fit.centre_high + features,
+                                fit.centre_low + features,
+                                nullptr};
+      const Index size = features + 1;
+      Vector<double> products(targets * size * size), roots(products), least(targets),
+          errors(targets * size);
+      EXPECT(score_products(sample.table, fit.error_terms(), residuals, fit.root_weight, 0, 1e-7,
+                            products.data())
+                 .empty());
+      cholesky_roots(products.data(), least.data(), targets, size, roots.data());
+      std::fill_n(fit.centre_high, features, 0.0);
+      sandwich_errors(fit.error_terms(), roots.data(), size, errors.data());
+      for (Index t = 0; t < targets; ++t) {
+        EXPECT(std::fabs(errors[t * size + features] * fit.root_weight / fit.residual_rms[t] - 1) <
+               1e-9);
+      }
+    }
   }
 }
 
@@ -249,6 +295,8 @@ void test_fits() {
   sweep_strips<int32_t>();
   test_groups_of_columns();
   test_wide_fits();
+  test_refined_wide_fits();
+  test_sandwich();
   test_projection();
   test_merged_summaries_and_dependence();
   test_least_norm_and_own_constant();

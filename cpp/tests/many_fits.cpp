@@ -69,13 +69,14 @@ struct Outputs : Arrays {
   ManyFits fits;
 };
 
-enum class Stack { separate, cube, shared_features };
+enum class Stack { separate, cube, shared_features, masked };
 
 void test_batch(Index count, Index rows, Index features, Stack kind) {
   Sample<double> sample(count * rows, features, 1, Layout::by_column, rows == 33 ? 1e3 : 0);
   if (rows == 31) sample.use_weights();
   Table table = sample.table;
   table.rows = rows;
+  table.drop_missing = kind == Stack::masked;
   Axis axis{count, 8 * rows, 8 * rows, 8 * rows};
   Column& y = sample.columns[static_cast<std::size_t>(features)];
   if (kind != Stack::separate) axis = {count, 0, kind == Stack::cube ? 8 : 8 * rows, 0};
@@ -232,6 +233,7 @@ void test_many_fits() {
       test_batch(9, rows, features, Stack::separate);
       test_batch(19, rows, features, Stack::cube);
       test_batch(18, rows, features, Stack::shared_features);
+      test_batch(11, rows, features, Stack::masked);
     }
     for (const double collinearity : {0.0, 1e3}) {
       test_groups(331, features, 1 + features % 3, 7, collinearity);
@@ -247,6 +249,8 @@ void test_many_fits() {
   test_windows(9000, 1, 1, 1, 9000, 0, 0);
   test_windows(9000, 1, 1, 1, 9000, 5, 0);
   test_windows(9001, 1, 1, 1, 50, 0, 0);
+  test_windows(9001, 1, 1, 1, 9, 0, 0);
+  test_windows(2001, 1, 1, 7, 24, 0, 0);
   test_windows(9000, 2, 1, 1, 50, 0, 0);
   test_windows(300, 1, 37, 1, 60, 0, 0);
   for (Index rows : {100, 70001}) test_labels(rows);

@@ -90,9 +90,25 @@ class Backend(Protocol):
         """Replace the classic errors of a stack, or of groups by their bounds, with those of HC0 to
         HC3 or of Newey and West. Gives, flat, which members need the care of a single fit."""
 
-    def standard_errors(self, solution: Solution, /) -> Array:
-        """(targets, features + 1): the classic ones, the intercept last. NaN for dependent columns,
-        for an intercept that was not fitted, and without degrees of freedom."""
+    def standard_errors(self, solution: Solution, roots: Array | None, /) -> Array:
+        """(targets, features + 1), the intercept last: classic, or those of Sandwich.roots.
+        NaN for dependent columns, for an intercept that was not fitted, and without degrees of
+        freedom."""
+
+    def score_products(
+        self, table: Table, solution: Solution, power: float, least_free: float, /
+    ) -> tuple[Array, list[int]]:
+        """For each target, the upper triangle of the sum of its scores' outer products; and the
+        rows whose 1 - leverage is under `least_free`.
+
+        A score is a row's whitened features (see Estimate.whitener), times its share of the weight
+        and its residual in units of residual_rms, over this power of 1 - leverage. Under a power,
+        the rows that are listed have none. Residuals are formed in float64.
+        """
+
+    def cholesky_roots(self, products: Array, least: Array, /) -> Array:
+        """The lower root of each upper triangle. NaN where an eigenvalue is under that one's
+        `least`, or under a millionth of its largest entry, and so has lost its digits."""
 
     def loss(
         self, table: Table, coef: Any, intercept: Any, gradient: bool, /
@@ -114,10 +130,6 @@ class Backend(Protocol):
     def residuals(self, table: Table, residuals: Residuals, /) -> Array:
         """(targets, rows), formed in double-double. A row that does not count gets NaN if the table
         drops rows, and 0 otherwise."""
-
-    def weigh_squares(self, table: Table, residuals: Residuals, weights: Array, /) -> Array:
-        """weights @ r², for weights of shape (count, rows) and the residuals r of shape (rows,
-        targets), formed in float64. Those that are not finite count as 0."""
 
     def path_squares(self, table: Table, path: Path, /) -> Array:
         """(penalties, targets): the weighted sums of (y - X @ coef)², for finite float64 values."""

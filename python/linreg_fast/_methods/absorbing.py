@@ -8,7 +8,7 @@ the values are refined into double-double, and so are the columns.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,6 +81,11 @@ class _Absorbed(Problem):
             return Columns(name, [block], block.values.shape)
 
         return given._replace(x=columns("X", left[:, :p]), y=columns("y", left[:, p:]))
+
+    def pieces(self) -> Iterator[tuple[int, Problem]]:
+        step = max(_CHUNK_VALUES // (self.x.width + self.y.width), 8 * self.x.width)
+        for first in range(0, self.rows, step):
+            yield first, self.with_rows(slice(first, first + step))
 
     def with_targets(self, targets: Sequence[int] | Array) -> _Absorbed:
         p, taken = self.x.width, self.absorption

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,30 +33,42 @@ from .scores import (
 _GROUP_VALUES = 2**20  # what a group of targets may hold
 
 
-def _by_groups(
-    unknown: Sandwich, estimator: Estimator, fit: Estimate, problem: Problem, backend: Backend
-) -> Sandwich:
+def _unknown(estimator: Estimator, targets: int, size: int) -> Sandwich:
+    signs = np.array([math.copysign(1, own) for own in estimator.multiples]).repeat(size)
+    roots = np.empty((targets, size, len(signs)))
+    roots.fill(np.nan)
+    return Sandwich(estimator.kind, estimator.freedom, roots, signs, np.zeros(targets))
+
+
+def _by_groups(estimator: Estimator, fit: Estimate, problem: Problem, backend: Backend) -> Sandwich:
     """Every target quickly, and then with care only those that need it."""
 
     def in_groups(method: Any, targets: Array, most: int) -> Iterator[tuple[Array, Sandwich]]:
-        if len(targets) == problem.y.width <= max(most, 1):
-            yield targets, method(unknown, estimator, fit, problem, backend)
-            return
         for own in (targets[group] for group in target_groups(len(targets), most)):
-            part = fit._replace(solution=of_targets(fit.solution, own))
-            yield own, method(unknown, estimator, part, problem.with_targets(own), backend)
+            unknown = _unknown(estimator, len(own), size)
+            if len(own) == count:
+                yield own, method(unknown, estimator, fit, problem, backend)
+            else:
+                part = fit._replace(solution=of_targets(fit.solution, own))
+                yield own, method(unknown, estimator, part, problem.with_targets(own), backend)
 
     size, is_clean = fit.parameters, residual_rounding(fit) > 1e-9
-    each = size * (size + estimator.held)
+    count, each = len(is_clean), size * (size + estimator.held)
     most, most_with_rows = _GROUP_VALUES // each, _GROUP_VALUES // (each + problem.rows)
     most = most if estimator.sums == [Independent] else min(most, MOST_TARGETS)
-    roots: Array = np.empty(unknown.roots.shape)
-    rounding, last = np.empty(len(is_clean)), unknown
-    for own, last in itertools.chain(
-        in_groups(quickly, np.flatnonzero(~is_clean), most),
-        in_groups(quickly_from_residuals, np.flatnonzero(is_clean), min(most, most_with_rows)),
-    ):
-        roots[own], rounding[own] = last.roots, last.rounding
+    last = _unknown(estimator, count, size)
+    if count <= max(most, 1) and not np.count_nonzero(is_clean):
+        last = quickly(last, estimator, fit, problem, backend)
+        if not math.isnan(last.roots[:, 0, 0].max()):
+            return last
+        roots, rounding = last.roots, last.rounding
+    else:
+        roots, rounding = last.roots, last.rounding
+        for own, last in itertools.chain(
+            in_groups(quickly, np.flatnonzero(~is_clean), most),
+            in_groups(quickly_from_residuals, np.flatnonzero(is_clean), min(most, most_with_rows)),
+        ):
+            roots[own], rounding[own] = last.roots, last.rounding
     hard = np.flatnonzero(np.isnan(roots[:, 0, 0]))
     axes = np.tile(np.eye(size), (len(roots), 1, 1)) if hard.size else None
     for own, last in in_groups(carefully, hard, min(most_with_rows, MOST_TARGETS)):
@@ -76,13 +89,9 @@ def with_sandwich(
 def with_estimator(
     fit: Estimate, estimator: Estimator, problem: Problem, backend: Backend
 ) -> Estimate:
-    targets, size = len(fit.solution.coef), fit.parameters
-    signs = np.repeat(np.sign(estimator.multiples), size)
-    unknown = np.broadcast_to(np.nan, (targets, size, len(signs)))
-    sandwich = Sandwich(estimator.kind, estimator.freedom, unknown, signs, np.zeros(targets))
-    if fit.freedom <= 0 or size == 0 or fit.solution.factor is None:
-        return fit._replace(sandwich=sandwich)
-    fit = fit._replace(sandwich=_by_groups(sandwich, estimator, fit, problem, backend))
+    if fit.freedom <= 0 or fit.parameters == 0 or fit.solution.factor is None:
+        return fit._replace(sandwich=_unknown(estimator, len(fit.coef), fit.parameters))
+    fit = fit._replace(sandwich=_by_groups(estimator, fit, problem, backend))
     if fit.solution.own_constant and fit.sandwich:
         blocks = whitened_rows(backend, problem, fit.solution, *fit.whitener(), 0, False)
         constant = np.sum([(shares * rows).sum(axis=1) for _, shares, rows, _ in blocks], axis=0)

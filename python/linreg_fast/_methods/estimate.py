@@ -196,12 +196,12 @@ class Estimate(NamedTuple):
     def standard_errors(self, backend: Backend, quiet: bool = True) -> Array:
         """(targets, features + 1), with NaN for an intercept that was not fitted."""
         statistics.refuse_if_penalized(self.alphas)
-        solution = self.solution
-        is_plain = self.sandwich is None and self.domain is None
-        if is_plain and type(solution) is Solution:
+        solution, sandwich = self.solution, self.sandwich
+        is_plain = self.domain is None and (sandwich is None or sandwich.is_plain)
+        if is_plain and sandwich is None and type(solution) is Solution:
             is_plain = not (solution.known or solution.absorbed)
         if is_plain and solution.factor is not None:
-            errors = backend.standard_errors(solution)
+            errors = backend.standard_errors(solution, sandwich and sandwich.roots)
             if solution.rank == errors.shape[1] - 1:
                 return errors
         else:
@@ -217,8 +217,8 @@ class Estimate(NamedTuple):
         def error_of(combination: Array) -> Any:
             return self._errors_of(combination[:, None], quiet=True)[0, 0]
 
-        (slope,), centre = self.whitener()[0].T, self.whitener()[1]
-        slope, error = statistics.ratio(slope, error_of(slope)), error_of(centre)
+        matrix, centre = self.whitener()
+        slope, error = statistics.ratio(matrix[:, 0], error_of(matrix[:, 0])), error_of(centre)
         if not error:
             return np.zeros(2)
         along = error * (error_of(slope + centre / error) ** 2 / 2 - 1)

@@ -15,9 +15,9 @@ from .estimate import Estimate
 from .route import solve
 
 _BLOCK_VALUES = 2**18
-# From this many targets on, the backend weighs their squared residuals without storing them.
+# From this many targets on, they share what work they can on X.
 MANY_TARGETS = 8
-# Otherwise they are taken this many at a time, so that a block of rows stays long.
+# They are taken this many at a time, so that a block of rows stays long.
 MOST_TARGETS = 256
 PER_TARGET = (
     "coef",
@@ -110,24 +110,16 @@ def whitened_rows(
 
 def per_rms(solution: Solution) -> Array:
     """Per target, 1 / residual_rms, or 0 for a perfect fit."""
-    return np.asarray(1 / np.where(solution.residual_rms > 0, solution.residual_rms, np.inf))
+    rms = solution.residual_rms
+    return np.asarray(
+        1 / (rms if np.count_nonzero(rms) == len(rms) else np.where(rms, rms, np.inf))
+    )
 
 
 def residuals_of(solution: Solution) -> Residuals:
     """In units of each target's residual_rms."""
     fields = {name: getattr(solution, name) for name in Residuals._fields if name != "scales"}
     return Residuals(**fields, scales=per_rms(solution))
-
-
-def weigh_squares(
-    backend: Backend, problem: Problem, residuals: Residuals, rows: Array, weights: Array
-) -> Array:
-    """As Backend.weigh_squares, with weights for some rows that lie close together, in order."""
-    block = problem.with_rows(slice(rows[0], rows[-1] + 1))
-    if len(rows) < block.rows:
-        given, weights = weights, np.zeros((len(weights), block.rows))
-        weights[:, rows - rows[0]] = given
-    return backend.weigh_squares(block.view(backend), residuals, weights)
 
 
 def multiply(backend: Backend, matrix: Array, columns: Array) -> Array:

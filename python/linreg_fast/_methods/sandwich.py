@@ -39,6 +39,12 @@ class Sandwich(NamedTuple):
     blind: Array | None = None
     constant: Array | None = None  # the combination that is 1 in every row, if X holds its own
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its roots say all, and are small enough that a backend beats BLAS on them."""
+        is_whole = self.axes is None and self.blind is None and not np.count_nonzero(self.rounding)
+        return is_whole and 0 < len(self.signs) == self.roots.shape[1] <= 128
+
     def _terms(self, targets: Any, directions: Array) -> Array:
         """For one target or a slice of them, each direction's row of a root of their covariance;
         NaN if that is unknown."""

@@ -9,12 +9,6 @@ from .._core.types import Array
 from .leverage import view_transposed
 
 
-def _require_above(products: Array, least: float) -> None:
-    """Cholesky's method reads only the lower triangle, and raises at a negative eigenvalue."""
-    least = max(least, 1e-6 * products.diagonal().max(initial=0))
-    np.linalg.cholesky(products - least * np.eye(len(products)))
-
-
 class Independent:
     """Each row on its own. The sum is quick, but cancels where a variance is tiny beside the
     others; if `careful`, its root is kept instead."""
@@ -38,12 +32,12 @@ class Independent:
         """Add what was held back for rows to come."""
 
     def root(self, least: float) -> Array:
-        """Unless careful, raises LinAlgError if a variance is under `least` or lost its digits."""
+        """Unless careful, NaN if a variance is under `least` or has lost its digits."""
         self.finish()
-        if self.careful:
-            return self.upper.T
-        _require_above(self.upper.T, least)
-        return np.linalg.cholesky(self.upper.T)
+        return self.upper.T if self.careful else self._checked_root(self.upper, least)
+
+    def _checked_root(self, products: Array, least: float) -> Array:
+        return self.backend.cholesky_roots(products[None], np.array([least]))[0]  # type: ignore[no-any-return]
 
 
 class Clustered(Independent):
@@ -77,8 +71,10 @@ class Clustered(Independent):
         # So few clusters always leave some variances 0, but their sums are a root already. They
         # add up to 0, so all but one should be independent.
         sums = self.sums[0][:, used]
-        _require_above(sums[:, 1:].T @ sums[:, 1:], least)
-        return np.pad(sums, [(0, 0), (0, size - sums.shape[1])])
+        check = self._checked_root(sums[:, 1:].T @ sums[:, 1:], least)
+        root = np.zeros((size, size))
+        root[:, : sums.shape[1]] = np.nan if np.isnan(check).any() else sums
+        return root
 
 
 class Lagged(Independent):
@@ -101,18 +97,3 @@ class Lagged(Independent):
     def finish(self) -> None:
         # Windows that run off the end. Any longer than the data hold all scores, which sum to 0.
         self._add_products(self.recent[:, -1:] - self.recent, np.ones(self.length))
-
-
-def independent_roots(products: Array, least: Array) -> Array:
-    """As Independent.root, of many targets' lower triangles; NaN where that would raise."""
-    size = products.shape[1]
-    largest = products.diagonal(axis1=1, axis2=2).max(axis=1)
-    reduced = products - np.maximum(least, 1e-6 * largest)[:, None, None] * np.eye(size)
-    try:
-        np.linalg.cholesky(reduced)
-    except np.linalg.LinAlgError:
-        fine = np.linalg.eigvalsh(np.nan_to_num(reduced))[:, 0] > 0
-        roots = np.full(products.shape, np.nan)
-        roots[fine] = np.linalg.cholesky(products[fine])
-        return roots
-    return np.asarray(np.linalg.cholesky(products))

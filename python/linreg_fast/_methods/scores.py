@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -65,14 +64,14 @@ def estimator_of(
 def residual_rounding(fit: Estimate) -> Array:
     """Per target, the error of a residual in float64, relative to their usual size."""
     solution = fit.solution
-    terms = np.abs(solution.coef) @ solution.spread + solution.target_spread
+    terms = np.abs(solution.coef).dot(solution.spread) + solution.target_spread
     return np.asarray(EPSILON * terms * per_rms(solution))
 
 
 def least_quick_error(fit: Estimate) -> Array:
     """Per target. A standard error far below the classic one, or near the rounding of the
     residuals, needs more care than a plain sum takes."""
-    return np.asarray(np.maximum(1e-3, 1e8 * residual_rounding(fit)) / np.sqrt(fit.n_obs))
+    return np.asarray(np.maximum(1e-3, 1e8 * residual_rounding(fit)) / fit.n_obs**0.5)
 
 
 def score_shares(
@@ -114,16 +113,19 @@ def sum_scores(
 
 def roots_of(estimator: Estimator, fit: Estimate, sums: list[list[Independent]]) -> Array:
     """From each target's sums."""
-    size, least = fit.parameters, least_quick_error(fit) ** 2
-    roots = np.full((len(least), size, size * len(estimator.sums)), np.nan)
-    for target, terms in enumerate(sums):
-        with contextlib.suppress(np.linalg.LinAlgError):
-            roots[target] = np.hstack([term.root(least[target]) for term in terms])
-    return np.asarray(roots * np.repeat(np.sqrt(np.abs(estimator.multiples)), size))
+    pairs = zip(sums, (least_quick_error(fit) ** 2).tolist(), strict=True)
+    roots = np.array([np.hstack([term.root(least) for term in terms]) for terms, least in pairs])
+    if len(estimator.sums) == 1:
+        return np.asarray(roots * estimator.multiples[0] ** 0.5)
+    roots[np.isnan(roots).any(axis=(1, 2))] = np.nan
+    return np.asarray(roots * np.repeat(np.sqrt(np.abs(estimator.multiples)), fit.parameters))
 
 
 def condition_of(fit: Estimate) -> float:
-    return float(np.linalg.cond(fit.triangle / norms(fit.triangle))) if fit.rank else 1.0
+    if not fit.rank:
+        return 1.0
+    sizes = np.linalg.svd(fit.triangle / norms(fit.triangle), compute_uv=False)
+    return float(sizes[0] / sizes[-1])
 
 
 def blind_directions(rows: Array, condition: float) -> Array:

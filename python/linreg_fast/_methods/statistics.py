@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def square(value: Any) -> Array:
 
 def norms(matrix: Array) -> Array:
     """Euclidean norms of the columns, safe from overflow and underflow."""
-    sizes = np.abs(matrix).max(axis=0, initial=np.finfo(float).tiny)
+    sizes = np.abs(matrix).max(axis=0, initial=sys.float_info.min)
     return np.asarray(sizes * np.sqrt(np.square(matrix / sizes).sum(axis=0)))
 
 

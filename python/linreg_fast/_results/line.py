@@ -52,7 +52,7 @@ class LineFit(Result):
         solution = self._solution
         errors = statistics.stored_errors(solution)
         if errors is None:
-            errors = backend_of_result(self._backend).standard_errors(solution)
+            errors = backend_of_result(self._backend).standard_errors(solution, None)
         return np.asarray(errors[..., 0, :])
 
     @property

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._core.types import Array, Descent, Path, Residuals, Summary
+from . import sandwich
 from .descent import take_steps
 from .interface.records import Solution, fitted_of, penalties_of, summary_of, sums_of
 from .many import labels, levels
@@ -30,9 +31,11 @@ from .precision.solution import new_fitted
 from .precision.standard_errors import find_standard_errors
 from .precision.summary import new_sums
 from .precision.tiny import MOST_TINY_COLUMNS, MOST_TINY_VALUES, fit_tiny
+from .sandwich import cholesky_roots
 
 __all__ = [
     "add_by_level",
+    "cholesky_roots",
     "cross_products",
     "descend",
     "evaluate_many",
@@ -53,6 +56,7 @@ __all__ = [
     "project",
     "residuals",
     "robust_errors",
+    "score_products",
     "series_values",
     "solve",
     "standard_errors",
@@ -61,7 +65,6 @@ __all__ = [
     "summarize",
     "summarize_absorbed",
     "view",
-    "weigh_squares",
 ]
 
 name = "numba"
@@ -157,7 +160,14 @@ def solve(summary: Summary, alphas: Any, intercept: bool, /) -> Any:
     return Solution(out, intercept)
 
 
-def standard_errors(solution: Any, /) -> Array:
+def score_products(table: Any, solution: Any, power: float, least_free: float, /) -> Any:
+    work = work_of_fit(table.rows, table.features, 1) * (1 + table.targets)
+    return run(work, sandwich.score_products, table.data, solution, power, least_free)
+
+
+def standard_errors(solution: Any, roots: Array | None, /) -> Array:
+    if roots is not None:
+        return sandwich.standard_errors(solution, roots)
     fitted, rank = fitted_of(solution), solution.rank
     errors = np.empty((len(fitted.targets), len(fitted.features) + 1))
     run(rank**3, find_standard_errors, fitted, solution.has_intercept, np.empty(rank), errors)
@@ -222,14 +232,6 @@ def project(
 
 def residuals(table: Any, given: Residuals, /) -> Array:
     return run(20 * table.rows * given.coef.size, many_residuals.exact_residuals, table.data, given)
-
-
-def weigh_squares(table: Any, given: Residuals, weights: Array, /) -> Array:
-    work, wanted = (
-        table.rows * table.targets * (table.features + len(weights)),
-        np.ones(table.targets, bool),
-    )
-    return run(work, many_residuals.weigh_squares, table.data, given, weights, wanted)
 
 
 def path_squares(table: Any, path: Path, /) -> Array:

@@ -23,7 +23,8 @@ def _pieces(count: int, step: int, stop: Array) -> Iterator[slice]:
 def weigh_squares(
     data: Data, residuals: Residuals, weights: Array, wanted: Array, stop: Array
 ) -> Array:
-    """As Backend.weigh_squares. Groups without a `wanted` target keep sums of 0."""
+    """weights @ r², for weights of shape (count, rows) and float64 residuals r, of which those that
+    are not finite count as 0. Groups without a `wanted` target keep sums of 0."""
     (targets, p), sums = residuals.coef.shape, np.zeros((len(weights), len(wanted)))
     offsets = residuals.centre_value_low - residuals.coef @ residuals.centre_low
     for rows in _pieces(len(data.x), _BLOCK_ROWS, stop):
