@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,3 +45,9 @@ def nist(request):
     if given["degree"]:
         X = np.vander(X[:, 0], given["degree"] + 1, increasing=True)[:, 1:]
     return given | {"name": request.param, "X": X, "y": np.array(given["y"], float)}
+
+
+def pytest_collection_modifyitems(items):
+    """Workers start on equal runs of this list. With Numba's tests first, one of them does the
+    compiling, and any other finds the cache filled when it comes to help."""
+    items.sort(key=lambda item: not re.search("numba|parity|test_jit|test_reference", item.nodeid))

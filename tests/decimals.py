@@ -1,13 +1,13 @@
 """Least squares of many targets in 150 decimal digits, for sizes too large for rationals."""
 
-import decimal
 from typing import NamedTuple
 
+import gmpy2
 import numpy as np
 
-_as_decimals = np.frompyfunc(decimal.Decimal, 1, 1)
+_as_decimals = np.frompyfunc(gmpy2.mpfr, 1, 1)
 # So small a penalty gives the solution of least norm, and changes no other.
-_VANISHING = decimal.Decimal("1e-70")
+_VANISHING = 1e-70
 
 
 def _solve(matrix, right):
@@ -53,10 +53,10 @@ class Solved(NamedTuple):
 
 
 def solve(X, Y, weights=None, alphas=0.0, intercept=True):
-    with decimal.localcontext(prec=150):
+    with gmpy2.context(precision=500):
         n, p = X.shape
         columns = _as_decimals(np.hstack([X.astype(object), Y.astype(object)]))
-        shares = _as_decimals(np.ones(n) if weights is None else weights)
+        shares = _as_decimals((np.ones(n) if weights is None else weights).astype(object))
         total = shares.sum()
         means = shares @ (columns - columns[0]) / total + columns[0]
         centre = means * int(intercept)
@@ -67,7 +67,7 @@ def solve(X, Y, weights=None, alphas=0.0, intercept=True):
         products = weighted @ x if p <= n else x @ weighted
         for alpha in np.unique(alphas):
             own = alphas == alpha
-            penalty = decimal.Decimal(float(alpha)) or _VANISHING * total
+            penalty = gmpy2.mpfr(float(alpha)) or _VANISHING * total
             matrix = products + np.eye(len(products), dtype=object) * penalty
             if p <= n:
                 coef[:, own] = _solve(matrix, weighted @ y[:, own])

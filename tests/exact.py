@@ -1,9 +1,9 @@
 """Least squares in rational arithmetic, and the accuracy promise as an assertion."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
+from gmpy2 import mpq as Fraction  # ten times as fast as the standard one
 
 
 def _as_integers(values):

@@ -13,7 +13,7 @@ from .subprocesses import run_python
 
 
 def run_tests(*selection, **environment):
-    arguments = ["-q", "-x", "-p", "no:cacheprovider", *selection]
+    arguments = ["-q", "-x", "-p", "no:cacheprovider", "-m", "", *selection]
     return run_python(
         f"import pytest; raise SystemExit(pytest.main({arguments}))",
         prelude="",
@@ -22,6 +22,7 @@ def run_tests(*selection, **environment):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["baseline", "avx2", "avx512"])
 def test_each_instruction_set(name):
     if name not in _linreg_fast_native.instruction_sets():
@@ -29,6 +30,7 @@ def test_each_instruction_set(name):
     assert f"instruction set: {name} " in run_python("lf.show_config()", LINREG_FAST_ISA=name)
     if name != _linreg_fast_native.instruction_set():  # the rest of the suite covers that one
         topics = "accuracy borders textbook descent accumulator many shared rolling decay partial"
+        topics += " gaps robust"
         files = [f"tests/test_{topic}.py" for topic in f"{topics} fitted_values".split()]
         run_tests(*files, "-k", "native", LINREG_FAST_ISA=name)
 
@@ -41,6 +43,7 @@ def test_unknown_instruction_set(monkeypatch):
     assert "LINREG_FAST_ISA is 'mmx'" in done.stderr
 
 
+@pytest.mark.slow
 def test_reference_runs_as_plain_python():
     hard = "nist and not test_nist_as or celsius or other_types or spike_leaves or extreme_units"
     selection = f"agree and plain and True or not native and ({hard})"

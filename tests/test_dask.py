@@ -79,6 +79,7 @@ def test_tasks_use_one_thread(monkeypatch):
     assert (seen, _threads.get_threads()) == ([1, 1], 4)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:Port 8787")
 def test_cluster_survives_a_killed_worker(tmp_path, backend):
     marker = tmp_path / "killed"

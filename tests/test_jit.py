@@ -23,6 +23,7 @@ def fit_each(X, y):
     return out
 
 
+@pytest.mark.slow
 def test_inside_prange_with_bad_members(rng):
     import linreg_fast as lf
 
@@ -57,6 +58,7 @@ def test_nist(nist):
     assert nist_digits(nist, fit.coef, fit.intercept) >= 12
 
 
+@pytest.mark.slow
 def test_other_types(rng):
     steps = np.arange(50)
     assert jit.fit_line(1_760_000_000_000_000_000 + 7 * steps, 14 * steps).slope == 2
@@ -65,6 +67,7 @@ def test_other_types(rng):
     check(jit.fit_line(x, y), x, y)
 
 
+@pytest.mark.slow
 def test_shapes_never_raise():
     x = np.arange(5.0)
     assert not (

@@ -46,6 +46,7 @@ def test_fork_while_another_thread_fits(backend):
 
 
 @linux_only
+@pytest.mark.slow
 def test_multiprocessing_and_joblib(backend):
     run(backend, LARGE, """
         import multiprocessing, joblib

@@ -1,5 +1,7 @@
 """The reference's textbook pages are the code that runs, and its rare steps wait to be needed."""
 
+import pytest
+
 from .subprocesses import run_python
 
 
@@ -25,6 +27,7 @@ def test_fits_go_through_the_textbook_pages():
     )
 
 
+@pytest.mark.slow
 def test_rare_steps_are_compiled_only_when_met(tmp_path):
     run_python(
         """
