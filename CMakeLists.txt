@@ -39,6 +39,7 @@ add_library(linreg_core STATIC
   cpp/linalg/residuals.cpp
   cpp/linalg/summary.cpp
   cpp/solvers/after_fits.cpp
+  cpp/solvers/basis.cpp
   cpp/solvers/dependence.cpp
   cpp/solvers/descent.cpp
   cpp/solvers/factored.cpp

@@ -105,6 +105,28 @@ def draw(seed):
     return Case(X, Y, weights, alphas, intercept, exact, condition)
 
 
+def draw_correlated(seed):
+    rng = np.random.default_rng([seed, 17])
+    n, p, k = [(1500, 2, 100), (700, 6, 100), (129, 3, 100), (100, 12, 100), (300, 30, 80)][
+        seed % 5
+    ]
+    condition = 10 ** rng.uniform(1, 2.7)
+    X = _features(rng, n, p, condition, True)
+    # Half of the targets lie along the strong directions, where the promise is tightest.
+    centred = (X - X.mean(axis=0)) / X.std(axis=0)
+    signal = centred @ rng.standard_normal((p, k))
+    signal[:, 1::2] = np.linalg.qr(centred)[0] * n**0.5 @ rng.standard_normal((p, k // 2))
+    noise = rng.standard_normal((n, k)) if seed % 2 else np.sin(signal * 1e3)
+    Y = signal + np.append(1, rng.choice([3, 1, 0.1, 1e-2, 1e-6, 0], k - 1)) * noise
+    Y += rng.choice([0, 1e4])
+    weights, kept = rng.uniform(0.3, 3, n) if seed % 3 == 0 else None, np.ones(n, bool)
+    if seed % 4 == 0:
+        X[3, 0] = Y[7] = np.nan
+        kept[[3, 7]] = False
+    exact = decimals.solve(X[kept], Y[kept], None if weights is None else weights[kept])
+    return Case(X, Y, weights, 0.0, True, exact, condition)
+
+
 def check(method, case, backend):
     options = {"intercept": case.intercept, "missing": "drop", "backend": backend}
     with warnings.catch_warnings(action="ignore", category=lf.RankWarning):

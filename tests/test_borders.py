@@ -86,3 +86,9 @@ def test_many_targets_of_all_dummies_with_dropped_rows(rng, backend, gapped):
     wanted = decimals.solve(X[100:], Y[100:])
     data[:100, gapped if gapped < 20 else slice(20, None)] = np.nan
     wanted.check(lf.ols(X, Y, missing="drop", backend=backend))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_many_targets_of_correlated_features(backend, seed):
+    """Around the conditions at which an orthonormal basis spares most targets their refinement."""
+    borders.check("ridge", borders.draw_correlated(seed), backend)

@@ -1,6 +1,7 @@
 """Run the property tests' generator for many more seeds: python3 run.py fuzz --help."""
 
 import argparse
+import itertools
 import sys
 import traceback
 from pathlib import Path
@@ -23,9 +24,12 @@ def check(seed: int, method: str, backends: list[str]) -> int:
 
 
 def check_borders(seed: int, method: str, backends: list[str]) -> int:
-    for backend in backends:
-        borders.check(method, borders.draw(seed), backend)
-    return len(backends)
+    cases = [borders.draw(seed)] + (
+        [borders.draw_correlated(seed // 3)] if method == "ridge" else []
+    )
+    for case, backend in itertools.product(cases, backends):
+        borders.check(method, case, backend)
+    return len(cases) * len(backends)
 
 
 def main() -> None:

@@ -44,7 +44,8 @@ enum Need : unsigned char {
   kSquares = 1,
   kExactResiduals = 2,  // formed in double-double
   kGradient = 4,        // their products with [1, X]
-  kExactGradient = 8
+  kExactGradient = 8,
+  kEveryNeed = 15
 };
 
 // Targets as fitted = intercept + slopes . (x - anchors), for a pass in strips. The slopes are

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "linalg/residuals.hpp"
+#include "solvers/basis.hpp"
 #include "solvers/refinement.hpp"
 
 namespace linreg {
@@ -41,6 +42,8 @@ bool solve_in_float64(const Table& table, Moments& moments, const Model& model, 
     return use(NormalEquations(table, moments, alpha, model.intercept, &least));
   };
 
+  Buffer<unsigned char> needs(table.targets);
+  bool is_turned = false;
   if (!moments.has_targets()) {
     // The first target is summed already, and may be typical.
     const auto need_of_first = [&](const NormalEquations& own) {
@@ -49,32 +52,37 @@ bool solve_in_float64(const Table& table, Moments& moments, const Model& model, 
       if (own.is_usable()) own.solve({&first, 1}, out, &need);
       return need;
     };
+    const bool may_turn = effort == Effort::refine && model.intercept && !model.alpha_per_target &&
+                          model.alpha(0) == 0 && slopes.count == 0;
+    is_turned = may_turn && (need_of_first(least) & kGradient) &&
+                solve_in_basis(table, moments, least, sorted.all(), out, needs.data());
     const bool goes_on =
         effort == Effort::first_pass
             ? !need_of_first(least)
-            : is_worth_refining(table, model, sorted.all()) ||
+            : is_turned || is_worth_refining(table, model, sorted.all()) ||
                   !(with_equations(sorted.median_alpha(), need_of_first) & kExactGradient);
     if (!goes_on) return false;
-    moments.add_targets(table);
+    if (!is_turned) moments.add_targets(table);
     if (!moments.sound()) return false;
   }
-  Buffer<unsigned char> needs(table.targets);
-  std::atomic<bool> usable{true};
-  share_alphas(model, sorted.all(), [&](Targets targets, double alpha) {
-    with_equations(alpha, [&](const NormalEquations& own) {
-      if (!own.is_usable()) usable = false;
-      if (usable) own.solve(targets, out, needs.data());
-    });
-  });
-  if (!usable) return false;
-  if (needs[0] && least.sharpen()) least.solve(sorted.all(), out, needs.data());
 
+  if (!is_turned) {
+    std::atomic<bool> usable{true};
+    share_alphas(model, sorted.all(), [&](Targets targets, double alpha) {
+      with_equations(alpha, [&](const NormalEquations& own) {
+        if (!own.is_usable()) usable = false;
+        if (usable) own.solve(targets, out, needs.data());
+      });
+    });
+    if (!usable) return false;
+    if (needs[0] && least.sharpen()) least.solve(sorted.all(), out, needs.data());
+  }
   // A gap in any of them drops its row, so then none can be left out of the pass. Where there are
   // many, the caller has put the gaps into the weights.
   const bool has_gaps = slopes.count > 0 && table.targets < kManyResiduals && table.drop_missing &&
                         moments.rows() < table.rows;
   for (Index t = 0; t < (has_gaps ? table.targets : slopes.count); ++t) {
-    if (needs[t] || has_gaps) needs[t] = kSquares | kExactResiduals | kGradient | kExactGradient;
+    if (needs[t] || has_gaps) needs[t] = kEveryNeed;
   }
 
   const Index p = table.features;
@@ -87,7 +95,7 @@ bool solve_in_float64(const Table& table, Moments& moments, const Model& model, 
                                                        least.is_well_conditioned());
   if (count > 0 && (!may_refine || is_tiny(table))) return false;
   least.describe(out);
-  out.step = count > 0 ? Step::refined : Step::float64;
+  out.step = count > 0 || is_turned ? Step::refined : Step::float64;
   for (Index e = 0; e < slopes.count * p; ++e) slopes.rows[e] = twofold(out.coefs[e]);
   if (count == 0) return true;
 

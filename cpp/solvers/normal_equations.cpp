@@ -81,6 +81,7 @@ void NormalEquations::set_condition(InverseNorms inverse) {
 // The least that a second pass must do for a target which the first has not settled. `penalty` is
 // alpha |coef|^2.
 unsigned char NormalEquations::need_of(Evidence<double> evidence, double penalty) const {
+  if (given_) return kEveryNeed;
   const double margin = evidence.margin(), blur = kSumError * margin * evidence.raw_energy;
   const double most_squares = evidence.residual_squares + blur;
   const double least_squares = evidence.residual_squares =
@@ -106,6 +107,44 @@ unsigned char NormalEquations::need_of(Evidence<double> evidence, double penalty
                                     exact_gradient * kExactGradient);
 }
 
+bool NormalEquations::basis_would_settle(Index target, const Solution& solved, double size) const {
+  const Index p = table_.features;
+  Evidence<double> evidence = shared_;
+  evidence.energy = moments_.square(p + target);
+  // The shifts of a pass are not quite the means, which adds about half to every square.
+  evidence.sensitivity = 1.5 * size;
+  evidence.raw_energy = 3 * evidence.energy;
+  for (Index j = 0; j < p; ++j) {
+    evidence.energy += square(solved.coefs[target * p + j]) * moments_.square(j);
+  }
+  evidence.intercept = solved.intercept[target];
+  evidence.residual_squares = square(solved.residual_rms[target]) * shared_.weight;
+  return evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
+}
+
+// The errors of the basis' coefficients are independent, and its matrix magnifies each.
+void NormalEquations::stand_for(const NormalEquations& given, Grid<const double> negated,
+                                double size) {
+  given_ = &given;
+  negated_basis_ = negated;
+  shared_.sensitivity *= size / std::sqrt(static_cast<double>(table_.features));
+  shared_.lever = given.shared_.lever;
+}
+
+// `levels` gets what the rounding of the basis' centre adds to each fitted value there.
+void NormalEquations::leave_basis(double* coef, Index count, Index stride, double* levels) const {
+  const Index p = table_.features;
+  Buffer<double, 512> row(count);
+  for (Index j = 0; j < p; ++j, coef += stride) {
+    const double centre = moments_.centre(j).hi;
+    for (Index t = 0; t < count; ++t) levels[t] += coef[t] * centre;
+    row.fill(0);
+    kernels().subtract_rows(row.data(), count, negated_basis_.data + j * negated_basis_.stride + j,
+                            coef, stride, p - j);
+    std::copy_n(row.data(), count, coef);
+  }
+}
+
 void NormalEquations::solve(Targets targets, Solution& out, unsigned char* needs) const {
   parallel_ranges(targets.count, sides_per_task(table_.features),
                   [&](Range some) { solve_some(targets.part(some), out, needs); });
@@ -113,11 +152,11 @@ void NormalEquations::solve(Targets targets, Solution& out, unsigned char* needs
 
 void NormalEquations::solve_some(Targets targets, Solution& out, unsigned char* needs) const {
   const Index p = table_.features, count = targets.count, stride = sides_stride(count);
-  // The right-hand sides, and after them five sums over the features for each target.
-  Buffer<double> sides((p + 5) * stride, 0.0);
+  // The right-hand sides, and after them six sums over the features for each target.
+  Buffer<double> sides((p + 6) * stride, 0.0);
   double *const explained = &sides[p * stride], *const energy = explained + stride,
                 *const raw_energy = energy + stride, *const at_centre = raw_energy + stride,
-                *const length = at_centre + stride;
+                *const length = at_centre + stride, *const levels = length + stride;
   for (Index j = 0; j < p; ++j) moments_.write_products(j, targets, &sides[j * stride]);
   factor_.substitute_forward(sides.data(), count);
   for (Index j = 0; j < p; ++j) {
@@ -125,11 +164,16 @@ void NormalEquations::solve_some(Targets targets, Solution& out, unsigned char* 
   }
   factor_.substitute_back(sides.data(), count);
   for (Index j = 0; j < p; ++j) {
-    const double own = moments_.square(j) + alpha_, raw = moments_.raw_square(j) + alpha_;
-    const double centre = moments_.centre(j).hi, *const coef = &sides[j * stride];
+    const double raw = moments_.raw_square(j) + alpha_;
+    for (Index t = 0; t < count; ++t) raw_energy[t] += square(sides[j * stride + t]) * raw;
+  }
+  if (given_) leave_basis(sides.data(), count, stride, levels);
+  const Moments& features = given_ ? given_->moments_ : moments_;
+  for (Index j = 0; j < p; ++j) {
+    const double own = features.square(j) + alpha_;
+    const double centre = features.centre(j).hi, *const coef = &sides[j * stride];
     for (Index t = 0; t < count; ++t) {
       energy[t] += square(coef[t]) * own;
-      raw_energy[t] += square(coef[t]) * raw;
       at_centre[t] += coef[t] * centre;
       length[t] += square(coef[t]);
     }
@@ -139,7 +183,8 @@ void NormalEquations::solve_some(Targets targets, Solution& out, unsigned char* 
     const Index target = targets[t], column = p + target;
     for (Index j = 0; j < p; ++j) out.coef(target)[j] = sides[j * stride + t];
     const double squares = moments_.square(column), penalty = alpha_ * length[t];
-    out.set_centre(column, moments_.centre(column));
+    out.set_centre(column,
+                   given_ ? moments_.centre(column) - twofold(levels[t]) : moments_.centre(column));
     Evidence<double> evidence = shared_;
     evidence.energy = squares + energy[t];
     evidence.raw_energy = moments_.raw_square(column) + raw_energy[t];

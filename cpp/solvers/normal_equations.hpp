@@ -29,6 +29,13 @@ class NormalEquations {
   // A small fit starts from a crude bound on its condition. False if that is no longer so.
   bool sharpen();
 
+  // Whether a target that has been solved would keep the promise in an orthonormal basis, whose
+  // matrix has the given size.
+  bool basis_would_settle(Index target, const Solution& solved, double size) const;
+  // These are the equations of the `given` features times minus `negated`, which is upper
+  // triangular and has that size. From now on they give the coefficients of those features.
+  void stand_for(const NormalEquations& given, Grid<const double> negated, double size);
+
   // Writes the targets' solutions, and in each one's place its Need for refinement, or 0.
   void solve(Targets targets, Solution& out, unsigned char* needs) const;
 
@@ -37,6 +44,7 @@ class NormalEquations {
 
  private:
   void solve_some(Targets targets, Solution& out, unsigned char* needs) const;
+  void leave_basis(double* coef, Index count, Index stride, double* levels) const;
   void set_condition(InverseNorms inverse);
   unsigned char need_of(Evidence<double> evidence, double penalty) const;
 
@@ -47,6 +55,8 @@ class NormalEquations {
   Cholesky factor_;
   Evidence<double> shared_{};
   InverseNorms inverse_{};
+  const NormalEquations* given_ = nullptr;  // with the next, as stand_for takes them
+  Grid<const double> negated_basis_{};
   double inflation_ = 1;  // of the raw squares, at most, when taken about the anchors
 };
 
