@@ -15,7 +15,8 @@ from ._results.effects import Effect, EffectsFit
 from ._results.line import LineFit
 from ._results.many import Fits
 from ._results.polynomial import PolynomialFit, PolynomialFits
-from ._results.single import Fit, RidgeCVFit, WaldTest
+from ._results.ridge_cv import RidgeCVFit
+from ._results.single import Fit, WaldTest
 from ._version import __version__
 
 __all__ = [

@@ -16,7 +16,8 @@ from ._results.descent import DescentFit, History
 from ._results.line import LineFit
 from ._results.points import Variable, as_features, read_points
 from ._results.polynomial import PolynomialFit
-from ._results.single import Fit, RidgeCVFit
+from ._results.ridge_cv import RidgeCVFit
+from ._results.single import Fit
 
 __all__ = ["fit", "history", "loss_surface", "residuals", "ridge_cv"]
 

@@ -19,7 +19,8 @@ from .._methods.likelihood import log_weights
 from .._methods.ridge_cv import search_alphas, warn_at_edge
 from .._methods.targets import Part, find_residuals, fit_targets, warn_of_dependence
 from .._results.effects import EffectsFit
-from .._results.single import Fit, RidgeCVFit
+from .._results.ridge_cv import RidgeCVFit
+from .._results.single import Fit
 
 
 def ols(

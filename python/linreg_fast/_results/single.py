@@ -19,14 +19,13 @@ from .._methods.estimate import Estimate
 from .._methods.gaps import Batch
 from .._methods.likelihood import whitened_likelihood
 from .._methods.prediction import Projection, predict, with_scatter
-from .._methods.ridge_cv import Search
 from .._methods.sandwich import Sandwich
 from .._methods.targets import Part
 from .._methods.wald import read_restrictions, wald_statistic
 from .base import BACKEND, Result, lazy, stored, stores, unboxed
 from .frames import parameter_frame
 
-stores(Batch, Estimate, Sandwich, Search)
+stores(Batch, Estimate, Sandwich)
 _COEF = attrgetter("coef")
 
 
@@ -396,27 +395,3 @@ class Fit(Result):
         from .summary import tabulate
 
         return tabulate(self, level)
-
-
-class RidgeCVFit(Fit):
-    """The result of `ridge_cv`: the ridge fit at the best alpha, and the search that found it."""
-
-    __slots__ = ("_search",)
-    _shown = ("alpha", *Fit._shown)
-
-    def __init__(self, search: Search, *of_fit: Any) -> None:
-        super().__init__(*of_fit)
-        self._search = search
-
-    alpha: Any = stored("_search.best", "The alpha of least held-out error, one per target.")
-    alphas: Array = stored("_search.grid", "The grid that was searched.")
-    cv_mse: Array = stored(
-        "_search.errors", "The weighted mean squared held-out error, by `alphas` on a last axis."
-    )
-
-    @lazy
-    def loo_mse(self) -> Array:
-        """`cv_mse`, if single rows were left out."""
-        if self._search.by_folds:
-            raise NoStatisticError("this search was by folds, so its errors are in cv_mse")
-        return self.cv_mse
