@@ -92,3 +92,16 @@ def test_many_targets_of_all_dummies_with_dropped_rows(rng, backend, gapped):
 def test_many_targets_of_correlated_features(backend, seed):
     """Around the conditions at which an orthonormal basis spares most targets their refinement."""
     borders.check("ridge", borders.draw_correlated(seed), backend)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_repeated_rows_in_a_basis(backend, seed):
+    """Small coefficients along the strongest direction leave the promise the least room."""
+    rng = np.random.default_rng(seed)
+    p = rng.choice([2, 6])
+    X = conditioned(rng, p + 3, p, 10 ** rng.uniform(2, 3), offset=2.5)[0]
+    weak = np.linalg.svd((X - X.mean(axis=0)) / X.std(axis=0), full_matrices=False)[0][:, 1:]
+    Y = rng.standard_normal((p + 3, 100))
+    Y[:, 1:] -= weak @ (weak.T @ Y[:, 1:])
+    rows = np.repeat(np.arange(p + 3), 1000)
+    decimals.solve(X, Y).check(lf.ols(X[rows], Y[rows], backend=backend))

@@ -9,6 +9,9 @@ namespace {
 
 // The basis is held whole, so this bounds its memory.
 constexpr Index kMostValues = 1 << 21;
+// Only the products with y add to the error here, so this share of the usual bound will do. It is
+// over twice what many repeated rows were seen to need.
+constexpr double kBasisErrorShare = 0.5;
 
 // A column after the other: what the fit `negated` leaves of targets that are 0, rounded once.
 void write_basis(const Table& table, const Moments& moments, Grid<const double> negated,
@@ -45,7 +48,8 @@ bool solve_in_basis(const Table& table, const Moments& moments, const NormalEqua
       squares += negated[j * stride + i] * negated[j * stride + i] * moments.square(j);
     }
   }
-  if (!given.basis_would_settle(0, out, std::sqrt(squares))) return false;
+  const double size = kBasisErrorShare * std::sqrt(squares);
+  if (!given.basis_would_settle(0, out, size)) return false;
 
   Buffer<double> values(n * p);
   write_basis(table, moments, {negated.data(), stride}, values.data());
@@ -61,7 +65,7 @@ bool solve_in_basis(const Table& table, const Moments& moments, const NormalEqua
   if (!sums.sound()) return false;
   NormalEquations equations(turned, sums, 0, true);
   if (!equations.is_usable()) return false;
-  equations.stand_for(given, {negated.data(), stride}, std::sqrt(squares));
+  equations.stand_for(given, {negated.data(), stride}, size);
   equations.solve(targets, out, needs);
   return true;
 }
