@@ -123,8 +123,9 @@ def draw_correlated(seed):
     if seed % 4 == 0:
         X[3, 0] = Y[7] = np.nan
         kept[[3, 7]] = False
-    exact = decimals.solve(X[kept], Y[kept], None if weights is None else weights[kept])
-    return Case(X, Y, weights, 0.0, True, exact, condition)
+    alpha = float(rng.choice([0, 0, 1e-5, 1e-3]) * n * np.nanvar(X, axis=0).min())
+    exact = decimals.solve(X[kept], Y[kept], None if weights is None else weights[kept], alpha)
+    return Case(X, Y, weights, alpha, True, exact, condition)
 
 
 def check(method, case, backend):

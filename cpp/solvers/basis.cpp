@@ -38,14 +38,15 @@ void write_basis(const Table& table, const Moments& moments, Grid<const double> 
 bool solve_in_basis(const Table& table, const Moments& moments, const NormalEquations& given,
                     Targets targets, Solution& out, unsigned char* needs) {
   const Index n = table.rows, p = table.features, stride = sides_stride(p);
-  if (table.targets < 2 * p + 8 || n * p > kMostValues || table.order) return false;
+  if (p == 1 || table.targets < 2 * p + 8 || n * p > kMostValues || table.order) return false;
   Buffer<double> negated(p * stride, 0.0);
   for (Index j = 0; j < p; ++j) negated[j * stride + j] = -1;
   given.cholesky().substitute_back(negated.data(), p);
   double squares = 0;  // of the matrix, with each feature at unit size
   for (Index j = 0; j < p; ++j) {
     for (Index i = j; i < p; ++i) {
-      squares += negated[j * stride + i] * negated[j * stride + i] * moments.square(j);
+      squares +=
+          negated[j * stride + i] * negated[j * stride + i] * (moments.square(j) + given.alpha());
     }
   }
   const double size = kBasisErrorShare * std::sqrt(squares);
@@ -63,9 +64,14 @@ bool solve_in_basis(const Table& table, const Moments& moments, const NormalEqua
   Moments sums(turned, true);
   sums.add_targets(turned);
   if (!sums.sound()) return false;
-  NormalEquations equations(turned, sums, 0, true);
+  Buffer<double> penalties(p * stride, 0.0);
+  if (given.alpha() > 0) {
+    const Operand matrix = by_rows(negated.data(), stride);
+    kernels().add_product({matrix, matrix, p, p, p}, given.alpha(), {penalties.data(), stride});
+  }
+  const Basis basis{given, {negated.data(), stride}, {penalties.data(), stride}, size};
+  const NormalEquations equations(turned, sums, basis);
   if (!equations.is_usable()) return false;
-  equations.stand_for(given, {negated.data(), stride}, size);
   equations.solve(targets, out, needs);
   return true;
 }

@@ -8,7 +8,7 @@
 
 namespace linreg {
 
-// As NormalEquations::solve, for least squares with an intercept. The first target is solved
+// As NormalEquations::solve, with an intercept. The first target is solved
 // already. False if it shows that a basis would not repay itself.
 bool solve_in_basis(const Table& table, const Moments& moments, const NormalEquations& given,
                     Targets targets, Solution& out, unsigned char* needs);

@@ -52,8 +52,8 @@ bool solve_in_float64(const Table& table, Moments& moments, const Model& model, 
       if (own.is_usable()) own.solve({&first, 1}, out, &need);
       return need;
     };
-    const bool may_turn = effort == Effort::refine && model.intercept && !model.alpha_per_target &&
-                          model.alpha(0) == 0 && slopes.count == 0;
+    const bool may_turn =
+        effort == Effort::refine && model.intercept && !model.alpha_per_target && slopes.count == 0;
     is_turned = may_turn && (need_of_first(least) & kGradient) &&
                 solve_in_basis(table, moments, least, sorted.all(), out, needs.data());
     const bool goes_on =

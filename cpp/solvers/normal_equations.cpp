@@ -63,11 +63,35 @@ NormalEquations::NormalEquations(const Table& table, const Moments& moments, dou
   if (!usable_) sharpen();
 }
 
+NormalEquations::NormalEquations(const Table& table, const Moments& moments, const Basis& basis)
+    : table_(table),
+      moments_(moments),
+      alpha_(basis.given.alpha_),
+      intercept_(true),
+      factor_(table.features),
+      shared_(basis.given.shared_),
+      basis_(&basis) {
+  const Index p = table.features;
+  double raw_squares = 0;
+  for (Index i = 0; i < p; ++i) {
+    const double* const penalties = basis.penalties.data + i * basis.penalties.stride;
+    for (Index j = i; j < p; ++j) factor_.row(i)[j] = moments.product(i, j) + penalties[j];
+    raw_squares += square(raw_diagonal(i));
+  }
+  usable_ = factor_.factor();
+  // The errors of the basis' coefficients are independent, and its matrix magnifies each.
+  shared_.sensitivity = basis.size * std::sqrt(raw_squares / static_cast<double>(p));
+}
+
+double NormalEquations::raw_diagonal(Index j) const {
+  return moments_.raw_square(j) +
+         (basis_ ? basis_->penalties.data[j * basis_->penalties.stride + j] : alpha_);
+}
+
 bool NormalEquations::sharpen() {
   if (!std::exchange(is_crude_, false)) return false;
   Buffer<double> raw_norms(table_.features);
-  for (Index j = 0; j < table_.features; ++j)
-    raw_norms[j] = std::sqrt(moments_.raw_square(j) + alpha_);
+  for (Index j = 0; j < table_.features; ++j) raw_norms[j] = std::sqrt(raw_diagonal(j));
   set_condition(factor_.inverse_norms(raw_norms.data(), kMostSensitivity / 4));
   return true;
 }
@@ -81,7 +105,7 @@ void NormalEquations::set_condition(InverseNorms inverse) {
 // The least that a second pass must do for a target which the first has not settled. `penalty` is
 // alpha |coef|^2.
 unsigned char NormalEquations::need_of(Evidence<double> evidence, double penalty) const {
-  if (given_) return kEveryNeed;
+  if (basis_) return kEveryNeed;
   const double margin = evidence.margin(), blur = kSumError * margin * evidence.raw_energy;
   const double most_squares = evidence.residual_squares + blur;
   const double least_squares = evidence.residual_squares =
@@ -115,20 +139,11 @@ bool NormalEquations::basis_would_settle(Index target, const Solution& solved, d
   evidence.sensitivity = 1.5 * size;
   evidence.raw_energy = 3 * evidence.energy;
   for (Index j = 0; j < p; ++j) {
-    evidence.energy += square(solved.coefs[target * p + j]) * moments_.square(j);
+    evidence.energy += square(solved.coefs[target * p + j]) * (moments_.square(j) + alpha_);
   }
   evidence.intercept = solved.intercept[target];
   evidence.residual_squares = square(solved.residual_rms[target]) * shared_.weight;
   return evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
-}
-
-// The errors of the basis' coefficients are independent, and its matrix magnifies each.
-void NormalEquations::stand_for(const NormalEquations& given, Grid<const double> negated,
-                                double size) {
-  given_ = &given;
-  negated_basis_ = negated;
-  shared_.sensitivity *= size / std::sqrt(static_cast<double>(table_.features));
-  shared_.lever = given.shared_.lever;
 }
 
 // `levels` gets what the rounding of the basis' centre adds to each fitted value there.
@@ -139,8 +154,9 @@ void NormalEquations::leave_basis(double* coef, Index count, Index stride, doubl
     const double centre = moments_.centre(j).hi;
     for (Index t = 0; t < count; ++t) levels[t] += coef[t] * centre;
     row.fill(0);
-    kernels().subtract_rows(row.data(), count, negated_basis_.data + j * negated_basis_.stride + j,
-                            coef, stride, p - j);
+    kernels().subtract_rows(row.data(), count,
+                            basis_->negated.data + j * basis_->negated.stride + j, coef, stride,
+                            p - j);
     std::copy_n(row.data(), count, coef);
   }
 }
@@ -164,11 +180,11 @@ void NormalEquations::solve_some(Targets targets, Solution& out, unsigned char* 
   }
   factor_.substitute_back(sides.data(), count);
   for (Index j = 0; j < p; ++j) {
-    const double raw = moments_.raw_square(j) + alpha_;
+    const double raw = raw_diagonal(j);
     for (Index t = 0; t < count; ++t) raw_energy[t] += square(sides[j * stride + t]) * raw;
   }
-  if (given_) leave_basis(sides.data(), count, stride, levels);
-  const Moments& features = given_ ? given_->moments_ : moments_;
+  if (basis_) leave_basis(sides.data(), count, stride, levels);
+  const Moments& features = basis_ ? basis_->given.moments_ : moments_;
   for (Index j = 0; j < p; ++j) {
     const double own = features.square(j) + alpha_;
     const double centre = features.centre(j).hi, *const coef = &sides[j * stride];
@@ -184,7 +200,7 @@ void NormalEquations::solve_some(Targets targets, Solution& out, unsigned char* 
     for (Index j = 0; j < p; ++j) out.coef(target)[j] = sides[j * stride + t];
     const double squares = moments_.square(column), penalty = alpha_ * length[t];
     out.set_centre(column,
-                   given_ ? moments_.centre(column) - twofold(levels[t]) : moments_.centre(column));
+                   basis_ ? moments_.centre(column) - twofold(levels[t]) : moments_.centre(column));
     Evidence<double> evidence = shared_;
     evidence.energy = squares + energy[t];
     evidence.raw_energy = moments_.raw_square(column) + raw_energy[t];

@@ -14,16 +14,29 @@ constexpr double kMostSensitivity = kPromise / (kSumError * kManyRowsMargin);
 // Where a pass over the residuals measures feature j from. Subtracting 0 leaves no low parts.
 double residual_anchor(const Moments& moments, Index j);
 
+class NormalEquations;
+
+// New features, for which the `given` equations are the identity: the old ones times minus
+// `negated`.
+struct Basis {
+  const NormalEquations& given;
+  Grid<const double> negated, penalties;  // an upper triangle, and alpha times its square
+  double size;                            // by which it magnifies errors
+};
+
 // Those of one alpha, factored.
 class NormalEquations {
  public:
   // Those of a `lesser` alpha may spare it the estimate of its own condition, which is no worse.
   NormalEquations(const Table& table, const Moments& moments, double alpha, bool intercept,
                   const NormalEquations* lesser = nullptr);
+  // Those of a basis' features, with an intercept. They give the coefficients of the old ones.
+  NormalEquations(const Table& table, const Moments& moments, const Basis& basis);
 
   // False if not even refinement would do.
   bool is_usable() const { return usable_; }
   bool is_well_conditioned() const { return shared_.sensitivity <= kMostSensitivity; }
+  double alpha() const { return alpha_; }
   const Cholesky& cholesky() const { return factor_; }
 
   // A small fit starts from a crude bound on its condition. False if that is no longer so.
@@ -32,9 +45,6 @@ class NormalEquations {
   // Whether a target that has been solved would keep the promise in an orthonormal basis, whose
   // matrix has the given size.
   bool basis_would_settle(Index target, const Solution& solved, double size) const;
-  // These are the equations of the `given` features times minus `negated`, which is upper
-  // triangular and has that size. From now on they give the coefficients of those features.
-  void stand_for(const NormalEquations& given, Grid<const double> negated, double size);
 
   // Writes the targets' solutions, and in each one's place its Need for refinement, or 0.
   void solve(Targets targets, Solution& out, unsigned char* needs) const;
@@ -44,6 +54,7 @@ class NormalEquations {
 
  private:
   void solve_some(Targets targets, Solution& out, unsigned char* needs) const;
+  double raw_diagonal(Index j) const;
   void leave_basis(double* coef, Index count, Index stride, double* levels) const;
   void set_condition(InverseNorms inverse);
   unsigned char need_of(Evidence<double> evidence, double penalty) const;
@@ -55,8 +66,7 @@ class NormalEquations {
   Cholesky factor_;
   Evidence<double> shared_{};
   InverseNorms inverse_{};
-  const NormalEquations* given_ = nullptr;  // with the next, as stand_for takes them
-  Grid<const double> negated_basis_{};
+  const Basis* basis_ = nullptr;
   double inflation_ = 1;  // of the raw squares, at most, when taken about the anchors
 };
 
