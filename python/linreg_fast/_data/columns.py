@@ -17,6 +17,9 @@ from .kinds import UNITLESS, condensed, per_column
 from .wrappers import is_xarray
 
 _EPSILONS = {np.dtype(np.float64): 2.0**-52, np.dtype(np.float32): 2.0**-23}
+# By the names that Polars and Arrow give their types.
+_SERIES_KINDS = {"Float64": "f", "Float32": "f", "Int64": "i", "Int32": "i"}
+_SERIES_KINDS |= {"double": "f", "float": "f", "int64": "i", "int32": "i"}
 
 
 def library_of(data: Any) -> str | None:
@@ -153,11 +156,30 @@ def _pandas_blocks(frame: Any) -> list[Block] | None:
     return [blocks[place] for place in sorted(blocks)] if len(blocks) > 1 else [*blocks.values()]
 
 
+def plain_series(data: Any) -> tuple[Array, Any] | None:
+    """The values and the name of a series of plain numbers. narwhals takes as long to wrap one as a
+    small fit takes."""
+    if (library := library_of(data)) == "pandas":
+        values = data._values if hasattr(type(data), "iloc") and data.ndim == 1 else None
+    else:
+        stored = getattr(data, "type" if library == "pyarrow" else "dtype", None)
+        kind = _SERIES_KINDS.get(str(stored)) if library in ("polars", "pyarrow") else None
+        values = np.asarray(data) if kind else None
+        if values is not None and values.dtype.kind != kind:
+            return None  # nulls have turned integers into floats
+    if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "biuf":
+        return None
+    name = getattr(data, "name", None)
+    return values, None if isinstance(name, str) and not name else name
+
+
 def _read_frame(data: Any, argument: str, library: str, select: Names | None) -> Columns:
     """pandas hands over the arrays that it stores, because its public ways to a column each take
     longer than a small fit. narwhals speaks for the other libraries."""
     is_pandas = library == "pandas" and hasattr(type(data), "iloc")
     index = data.index if is_pandas else None
+    if not is_pandas and (series := plain_series(data)):
+        return _from_array(argument, series[0], series[1] and (series[1],), None, library)
     if not is_pandas:
         from . import frames
 

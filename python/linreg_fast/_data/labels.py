@@ -13,7 +13,7 @@ from .._backends import Backend
 from .._core.types import Array
 from .alignment import check_companion
 from .arrays import refuse_unreadable
-from .columns import library_of, read_columns
+from .columns import library_of, plain_series, read_columns
 from .exact import as_numpy_time, even_ticks, is_null
 from .tables import Problem
 from .wrappers import has_wrapper, leaf_types, unwrap
@@ -224,16 +224,10 @@ def _list_as_array(items: Sequence[Any]) -> Array:
     return _objects(items)
 
 
-def _is_numpy_series(data: Any) -> bool:
-    """Whether a pandas object is a series of plain numbers, which need no call of narwhals."""
-    dtype = data.dtype if hasattr(type(data), "to_frame") and hasattr(type(data), "dtype") else None
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and data.name != ""
-
-
 def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
     refuse_unreadable(data, name)
-    is_plain = library_of(data) == "pandas" and _is_numpy_series(data)
-    if library_of(data) and not is_plain:
+    series = plain_series(data) if library_of(data) else None
+    if library_of(data) and not series:
         from . import frames
 
         wrapped = frames.wrap(data, name)
@@ -245,10 +239,10 @@ def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
         columns = (wrapped.get_column(label) for label in wrapped.columns)
         return _combine([_group_series(column, name, backend) for column in columns], backend)
     held = _list_as_array(data) if isinstance(data, list | tuple) else data
-    values, nulls, _ = unwrap(data._values if is_plain else held)
+    values, nulls, _ = unwrap(series[0] if series else held)
     check_companion(problem.given, name, values.shape, data)
     groups = _group_column(*_number_array(values, backend), nulls, name)
-    title = getattr(data, "name", None)
+    title = series[1] if series else getattr(data, "name", None)
     return groups._replace(name=title, keys=(Key(title, groups.labels),))
 
 
