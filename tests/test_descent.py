@@ -1,4 +1,5 @@
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -228,3 +229,15 @@ def test_mse_is_that_of_predict(backend, seed):
         (y - fit.predict(X))[rest] ** 2, weights=weights if weights is None else weights[rest]
     )
     assert_allclose(fit.mse**0.5, squares**0.5, rtol=5e-7, atol=np.spacing(np.nanmax(y)))
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize(("n", "p"), [(129, 2), (700, 5), (300, 19)])
+def test_the_gradient_near_the_minimum_of_many_rows(rng, backend, n, p, offset):
+    X, weights = rng.standard_normal((n, p)) + offset, rng.integers(3, size=n).astype(float)
+    y = X.sum(axis=1) + rng.standard_normal(n)
+    fit, exact = lf.ols(X, y, weights=weights), np.frompyfunc(Fraction, 1, 1)
+    design, params = exact(np.c_[X, np.ones(n)]), exact(np.append(fit.coef, fit.intercept))
+    wanted = 2 * (exact(weights) * (design @ params - exact(y))) @ design / int(weights.sum())
+    found = lf.mse_gradient(X, y, fit.coef, fit.intercept, weights=weights, backend=backend)
+    assert_allclose(found, wanted.astype(float), rtol=1e-12, atol=1e-15)

@@ -48,6 +48,12 @@ enum Need : unsigned char {
   kEveryNeed = 15
 };
 
+// From this many targets on, residuals are matrix products, and each target gets the precision that
+// it needs. Fewer all get the most that any needs.
+constexpr Index kManyResiduals = 6;
+// Up to so many features, all the sums over a target's residuals stay in registers.
+constexpr Index kMostSweptFeatures = 4;
+
 // Targets as fitted = intercept + slopes . (x - anchors), for a pass in strips. The slopes are
 // negated and packed, as `packed` reads them.
 struct Fitted {
@@ -143,12 +149,11 @@ struct Kernels {
   Index (*precise_gram_strips)(const Table&, Range, Range columns, const double* shift,
                                const double* scale, Panel, Grid<Twofold> sums);
 
-  // For r = y - params . [1, X], adds per target: sum w r^2, sum w r and, if `gradient`, sum w r x.
-  // That is features + 2 sums each, and sum w follows them all. The panel has c + 2 columns, and c
-  // more for low parts. Given `anchors`, the gradient may be summed in float64, about those.
-  void (*residuals)(const Table&, Range, const Twofold* params, bool gradient,
+  // For r = y - params . [1, X], adds per target: sum w r^2 and, if the Need has a gradient, sum w
+  // r and sum w r x. That is features + 2 sums each, and sum w follows them all. The panel has c +
+  // 2 columns, and c more for low parts. What need not be exact is formed about the `anchors`.
+  void (*residuals)(const Table&, Range, const Twofold* params, unsigned char need,
                     const double* anchors, Panel, Twofold* sums);
-
   // The same for some targets, each to its need. The sums are a column for each target, and then
   // one whose first entry is sum w. The panel has 3 strip_columns(table) columns.
   void (*residual_strips)(const Table&, Range, Range targets, const Fitted&, Panel,

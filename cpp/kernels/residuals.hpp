@@ -1,10 +1,10 @@
-// Residuals and their products with the columns, in double-double, one target at a time: for
-// refinement and for the loss.
+// Residuals and their products with the columns, one target at a time: for refinement and for the
+// loss.
 #pragma once
 
 #include "kernels/centring.hpp"
 #include "kernels/lane_refinement.hpp"
-#include "kernels/prefetch.hpp"
+#include "kernels/plain_residuals.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
@@ -82,17 +82,6 @@ LINREG_INLINE void correlate(PrecisePanel data, PrecisePanel weighted, Index j, 
   add_lanes(sums, sum_dots<kGroup>(dots, bounds), kGroup);
 }
 
-// Packs the weights, and adds them to the last of the sums.
-LINREG_INLINE void add_weights(const Table& table, Range block, Panel panel, Twofold* all_sums) {
-  const auto kept = static_cast<double>(pack_weights(table, block, panel));
-  Vec weight{};
-  for (Index r = 0; table.weights && r < block.end - block.begin; r += kLanes) {
-    weight = weight + load(panel.data + r);
-  }
-  Twofold& total = all_sums[table.targets * (table.features + 2)];
-  total = total + twofold(table.weights ? sum_lanes(weight) : kept);
-}
-
 // All the sums of a target in one sweep, as is faster while they fit the registers. The slopes are
 // float64. Dense columns are read where they are.
 template <Index kFeatures, bool kExact>
@@ -150,7 +139,7 @@ void residuals_in_one_sweep(const Table& table, Range rows, const Twofold* all_p
 
 template <bool kLow>
 void residuals_of(const Table& table, Range rows, const Twofold* all_params, bool gradient,
-                  Panel panel, Twofold* all_sums) {
+                  const double* anchors, Panel panel, Twofold* all_sums) {
   constexpr Index kGroup = smaller(4, kLanes);
   const Index columns = width(table) + 1, terms = table.features + 1;
   const PrecisePanel data{panel, columns_from(panel, columns + 2)};
@@ -182,7 +171,13 @@ void residuals_of(const Table& table, Range rows, const Twofold* all_params, boo
         const Pair<Vec> term = weighted.at(0, r), sum = two_sum(total.hi, term.hi);
         total = {sum.hi, total.lo + (sum.lo + term.lo)};
       }
-      sums[1] = sums[1] + sum_lanes(two_sum(total.hi, total.lo));
+      const Twofold block_total = sum_lanes(two_sum(total.hi, total.lo));
+      sums[1] = sums[1] + block_total;
+      if (anchors && !kLow) {
+        add_plain_gradient<false>(data.hi, count, table.features, anchors, weighted.hi.data,
+                                  block_total, sums + 2, prefetcher);
+        continue;
+      }
       Index j = 1;
       for (; j + kGroup <= terms; j += kGroup) {
         prefetcher.step();
@@ -193,15 +188,20 @@ void residuals_of(const Table& table, Range rows, const Twofold* all_params, boo
   });
 }
 
-inline void residuals(const Table& table, Range rows, const Twofold* params, bool gradient,
+inline void residuals(const Table& table, Range rows, const Twofold* params, unsigned char need,
                       const double* anchors, Panel panel, Twofold* sums) {
+  const bool gradient = need & kGradient;
+  if (need & kExactGradient) anchors = nullptr;
+  if (gradient && anchors && !(need & kExactResiduals) && table.features <= kMostPlainFeatures) {
+    return plain_residuals(table, rows, params, anchors, panel, sums);
+  }
   bool in_one_sweep = gradient && !has_low_parts(table);
   for (Index t = 0; in_one_sweep && t < table.targets; ++t) {
     for (Index j = 1; j <= table.features; ++j)
       in_one_sweep &= params[t * (table.features + 1) + j].lo == 0;
   }
-  if (in_one_sweep && table.features <= 4) {
-    return with_features<4>(table.features, [&](auto features) {
+  if (in_one_sweep && table.features <= kMostSweptFeatures) {
+    return with_features<kMostSweptFeatures>(table.features, [&](auto features) {
       constexpr Index kFeatures = larger(decltype(features)::value, 1);
       const auto sweep = anchors ? residuals_in_one_sweep<kFeatures, false>
                                  : residuals_in_one_sweep<kFeatures, true>;
@@ -209,7 +209,7 @@ inline void residuals(const Table& table, Range rows, const Twofold* params, boo
     });
   }
   (has_low_parts(table) ? residuals_of<true> : residuals_of<false>)(table, rows, params, gradient,
-                                                                    panel, sums);
+                                                                    anchors, panel, sums);
 }
 
 }  // namespace LINREG_ISA

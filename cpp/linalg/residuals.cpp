@@ -1,9 +1,11 @@
 #include "linalg/residuals.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "linalg/chunks.hpp"
+#include "linalg/passes.hpp"
 
 namespace linreg {
 namespace {
@@ -79,22 +81,32 @@ ResidualSums::ResidualSums(const Table& table, const Twofold* params, const unsi
   if (in_strips_) {
     sum_in_strips(table, params, needs, anchors);
   } else {
-    sum_each(table, params, any_need(table, needs, kExactGradient) ? nullptr : anchors);
+    sum_each(table, params, std::accumulate(needs, needs + table.targets, 0, std::bit_or()),
+             anchors);
   }
 }
 
 ResidualSums::ResidualSums(const Table& table, const Twofold* params, bool gradient)
     : ResidualSums(table, gradient) {
+  int need = kSquares | kExactResiduals | (gradient ? kGradient : 0);
+  // About anchors, a gradient in float64 errs by less than the rounding of the slopes changes it.
+  const bool is_long = table.rows > 128 && table.features > kMostSweptFeatures;
+  Buffer<double> anchors(gradient && !in_strips_ && is_long ? width(table) : 0);
+  if (anchors.size()) {
+    sample_shift(table, 0, anchors.data());
+  } else if (gradient) {
+    need |= kExactGradient;
+  }
   if (!in_strips_) {
-    sum_each(table, params, nullptr);
+    sum_each(table, params, need, anchors.data());
     return;
   }
-  const int need = kSquares | kExactResiduals | (gradient ? kGradient | kExactGradient : 0);
   const Buffer<unsigned char> needs(table.targets, static_cast<unsigned char>(need));
   sum_in_strips(table, params, needs.data(), Buffer<double>(table.features, 0.0).data());
 }
 
-void ResidualSums::sum_each(const Table& table, const Twofold* params, const double* anchors) {
+void ResidualSums::sum_each(const Table& table, const Twofold* params, int need,
+                            const double* anchors) {
   const Index columns = (has_low_parts(table) ? 2 : 1) * (width(table) + 1) + 2;
   // Long blocks amortise the sums over the lanes, for as long as they fit the L1 cache.
   const Chunks chunks = columns <= 10
@@ -103,7 +115,8 @@ void ResidualSums::sum_each(const Table& table, const Twofold* params, const dou
   chunks.reduce<Twofold>(
       1, last_ + 1, {sums_.data(), last_ + 1},
       [&](Range rows, Panel panel, Grid<Twofold> out) {
-        kernels().residuals(table, rows, params, gradient_, anchors, panel, out.data);
+        kernels().residuals(table, rows, params, static_cast<unsigned char>(need), anchors, panel,
+                            out.data);
       },
       [&](Index, Index j, Twofold term) { sums_[j] = sums_[j] + term; });
 }

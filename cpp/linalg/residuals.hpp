@@ -6,17 +6,13 @@
 
 namespace linreg {
 
-// From this many targets on, residuals are matrix products, and each target gets the precision that
-// it needs. Fewer all get exact residuals.
-constexpr Index kManyResiduals = 6;
-
 // Weighted sums over the residuals r = y - params . [1, X]. `params` has a row for each target.
 class ResidualSums {
  public:
   // `needs` has a Need for each target. Float64 residuals are formed about the features' `anchors`.
   ResidualSums(const Table& table, const Twofold* params, const unsigned char* needs,
                const double* anchors);
-  // All in double-double.
+  // With residuals in double-double.
   ResidualSums(const Table& table, const Twofold* params, bool gradient);
 
   double weight() const { return sums_[last_].hi; }  // NaN on a value to refuse
@@ -28,7 +24,7 @@ class ResidualSums {
 
  private:
   ResidualSums(const Table& table, bool gradient);
-  void sum_each(const Table& table, const Twofold* params, const double* anchors);
+  void sum_each(const Table& table, const Twofold* params, int need, const double* anchors);
   void sum_in_strips(const Table& table, const Twofold* params, const unsigned char* needs,
                      const double* anchors);
 
