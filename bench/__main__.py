@@ -22,7 +22,7 @@ def main() -> None:
         choices=["speed", "cliffs", "sweep", "accuracy", "stream", "report"],
         help="speed: the cases with targets; cliffs: hard data against easy; sweep: random cases; "
         "accuracy: digits on NIST's sets; "
-        "stream: 10^9 rows; report: all that docs/performance.md shows",
+        "stream: 10^9 rows; report: write the pages on performance",
     )
     parser.add_argument("--quick", action="store_true", help="smaller data and fewer rounds")
     parser.add_argument("--filter", default="", help="only cases whose name matches this regex")
@@ -55,7 +55,7 @@ def main() -> None:
     if arguments.suite == "sweep":
         chosen = sweep.draw_cases(arguments.seed, arguments.count, arguments.quick)
     else:
-        chosen = cases.all_cases(arguments.quick)
+        chosen = cases.realistic_cases(arguments.quick) + cases.all_cases(arguments.quick)
     outcomes = timing.run_cases(
         chosen, 1 if arguments.quick else 3, arguments.filter, arguments.only
     )

@@ -9,7 +9,32 @@ import numpy as np
 
 from . import contests as c
 from . import many, models, small, targets
-from .timing import Case
+from .data import REALISTIC
+from .timing import Case, Contest
+
+
+def realistic_cases(quick: bool) -> list[Case]:
+    """The headline. Each has the general target, of twice the fastest peer."""
+    million = 10**5 if quick else 10**6
+
+    def case(name: str, build: Callable[..., Contest], *sizes: int) -> Case:
+        return Case(name.format(*sizes), 2, partial(build, *sizes, hard=REALISTIC))
+
+    return [
+        case("ols {:,} x {}", c.fit, 100, 3),
+        case("ols {:,} x {}", c.fit, 10_000, 10),
+        case("ols {:,} x {}", c.fit, million, 16),
+        case("ols {:,} x {}", c.fit, million // 5, 100),
+        case("ols {:,} x {}", c.fit, million // 20, 500),
+        case("ols {:,} x {}, {:,} targets", targets.fit, 2000, 20, million // 500),
+        case("LinearRegression {:,} x {}", c.estimator, million // 10, 16),
+        case("Accumulator {:,} x {}, {} chunks", c.stream, million, 16, 20),
+        case("HC3 errors {:,} x {}", c.robust, million // 5, 20),
+        case("ridge_cv {:,} x {}, {} alphas", c.ridge_cv, million // 50, 100, 50),
+        case("ols_batch {:,} of {} x {}", many.batch, million // 10, 50, 3),
+        case("ols_grouped {:,} x {}, {:,} groups", many.grouped, million, 3, million // 50),
+        case("ols_rolling {:,} x {}, window {}", many.rolling, million, 5, 250),
+    ]
 
 
 def _many_fits(size: Callable[[int], int]) -> list[Case]:
@@ -57,6 +82,9 @@ def _many_fits(size: Callable[[int], int]) -> list[Case]:
         Case(f"ols_rolling {million:,} x 1, window 60", 2, beta),
         Case("ols_rolling, the same of prices", 1.5, partial(beta, prices=True)),
         Case("ols_rolling, the same with a half-life", 2, partial(beta, decays=True)),
+        Case(
+            f"ols_rolling {million:,} x 1, window 10", 1.5, partial(many.rolling_beta, million, 10)
+        ),
         Case(f"ols_rolling {million:,} x 5, window 250", 50, rolling),
         Case("ols_rolling, the same with stats", 8, partial(rolling, stats=True)),
         Case(
@@ -175,6 +203,7 @@ def all_cases(quick: bool) -> list[Case]:
             for library in ("pandas", "Polars", "Arrow")
             for mixed in (False, True)
         ),
+        Case("HC3 errors 250 x 5", 2, partial(c.robust, 250, 5)),
         Case("stderr, 250 x 5", 1.5, partial(small.tests, 250, 5, "stderr")),
         Case("pvalues, 250 x 5", 1.5, partial(small.tests, 250, 5, "pvalues")),
         Case("ridge, NumPy alpha, 100 x 4", 3, partial(small.ridge_with_numpy_alpha, 100, 4)),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +14,7 @@ from linreg_fast.sklearn import Ridge
 
 from . import pages
 from .data import EASY, Hardness, regression
-from .timing import duration, sample, settle
+from .timing import duration, median_seconds
 
 KINDS = {
     "Noise 10⁻⁴": Hardness(noise=1e-4),
@@ -108,14 +106,6 @@ JOBS = [
 ]
 
 
-def _seconds(call: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    call()
-    estimate = time.perf_counter() - start
-    settle(call, estimate)
-    return statistics.median(own for _ in range(3) for own in sample(call, estimate))
-
-
 def table(quick: bool) -> str:
     rows = []
     for name, prepare, shapes in JOBS:
@@ -123,7 +113,7 @@ def table(quick: bool) -> str:
             n //= 10 if quick and n >= 100_000 else 1
             with warnings.catch_warnings(action="ignore"):
                 easy, *hard = (
-                    _seconds(prepare(*regression(n, p, targets=k, hard=kind)))
+                    median_seconds(prepare(*regression(n, p, targets=k, hard=kind)))
                     for kind in (EASY, *KINDS.values())
                 )
             ratios = [own / easy for own in hard]

@@ -12,7 +12,7 @@ import numpy as np
 import linreg_fast as lf
 
 from . import peers
-from .data import regression
+from .data import EASY, Hardness, regression
 from .timing import Call, Contender, Contest
 
 
@@ -60,10 +60,8 @@ def fit_of(X: Any, y: Any, alpha: float = 0.0) -> Contest:
     )
 
 
-def fit(
-    n: int, p: int, dtype: Any = np.float64, *, correlation: float = 0.0, alpha: float = 0.0
-) -> Contest:
-    return fit_of(*regression(n, p, dtype, correlation=correlation), alpha)
+def fit(n: int, p: int, dtype: Any = np.float64, *, alpha: float = 0.0, **data: Any) -> Contest:
+    return fit_of(*regression(n, p, dtype, **data), alpha)
 
 
 def dummies(n: int, p: int) -> Contest:
@@ -116,8 +114,8 @@ def sampled(count: int, first: int, solve: Callable[[int], Any]) -> Any:
     return reference
 
 
-def robust(n: int, p: int) -> Contest:
-    X, y = regression(n, p)
+def robust(n: int, p: int, hard: Hardness = EASY) -> Contest:
+    X, y = regression(n, p, hard=hard)
     design = peers.with_ones(X)
 
     def statsmodels() -> Call:
@@ -136,8 +134,8 @@ def robust(n: int, p: int) -> Contest:
     )
 
 
-def ridge_cv(n: int, p: int, count: int) -> Contest:
-    X, y = regression(n, p)
+def ridge_cv(n: int, p: int, count: int, hard: Hardness = EASY) -> Contest:
+    X, y = regression(n, p, hard=hard)
     alphas = np.logspace(-4, 4, count)
 
     def sklearn() -> Call:
@@ -152,10 +150,10 @@ def ridge_cv(n: int, p: int, count: int) -> Contest:
     )
 
 
-def estimator(n: int, p: int) -> Contest:
+def estimator(n: int, p: int, hard: Hardness = EASY) -> Contest:
     from linreg_fast.sklearn import LinearRegression
 
-    X, y = regression(n, p)
+    X, y = regression(n, p, hard=hard)
     others = {
         name: peer
         for name, peer in peers.single_fit(X, y).items()
@@ -180,8 +178,8 @@ def estimator_predict(n: int, p: int) -> Contest:
     return Contest({"native": ready(mine), "scikit-learn": ready(theirs)}, theirs)
 
 
-def stream(n: int, p: int, count: int) -> Contest:
-    X, y = regression(n, p)
+def stream(n: int, p: int, count: int, hard: Hardness = EASY) -> Contest:
+    X, y = regression(n, p, hard=hard)
     chunks = list(zip(np.array_split(X, count), np.array_split(y, count), strict=True))
 
     def accumulate(backend: str) -> Any:

@@ -22,6 +22,8 @@ class Hardness(NamedTuple):
 
 
 EASY = Hardness()
+# As measurements usually are: correlated, and far from 0.
+REALISTIC = Hardness(condition=30, offset=10)
 
 
 def draw_hardness(rng: np.random.Generator, single: bool) -> Hardness:

@@ -1,9 +1,10 @@
-"""Writes the tables and charts of docs/performance.md."""
+"""Writes the tables and charts of the pages on performance."""
 
 from __future__ import annotations
 
 import platform
 import re
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,10 +15,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from linreg_fast._core.extension import native
 
-from . import cases, cliffs, contests, pages, resources, sweep
-from .timing import Case, Outcome, duration, run_cases
+from . import backends, cases, cliffs, contests, pages, resources, sweep
+from .timing import Case, Contest, Outcome, duration, run_cases
 
 _PEERS = ["numpy", "scipy", "numba", "scikit-learn", "statsmodels", "polars-ds", "numbagg"]
+_SWEEP_SEED = 104
 
 
 def _cell(outcome: Outcome, contender: str | None) -> str:
@@ -59,9 +61,13 @@ def machine(quick: bool) -> str:
 
 
 def targets(quick: bool) -> str:
-    outcomes = run_cases(cases.all_cases(quick), 1 if quick else 3)
+    return _table(run_cases(cases.all_cases(quick), 1 if quick else 3))
+
+
+def realistic(quick: bool) -> str:
+    outcomes = run_cases(cases.realistic_cases(quick), 1 if quick else 3)
     shown = outcomes[::-1]
-    figure, axes = plt.subplots(figsize=(9, 15), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 4.2), layout="constrained")
     bars = axes.barh(
         [o.case for o in shown],
         np.array([o.ratio() for o in shown]) - 1,
@@ -71,6 +77,7 @@ def targets(quick: bool) -> str:
     axes.bar_label(bars, [f"{o.ratio():.1f}x" for o in shown], padding=2, fontsize=8)
     axes.axvline(1, color="k", linewidth=0.8)
     axes.set(xscale="log", xlabel="times as fast as the fastest peer")
+    axes.set_xticks([1, 2, 5, 10, 20, 50])
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.12, y=0.01)
     _save(figure, "ratios.png")
@@ -133,9 +140,18 @@ def limits(quick: bool) -> str:
     return f"{rates}\n\n{pages.table(header, rows)}"
 
 
+def _without_numba(build: Callable[[], Contest]) -> Contest:
+    contest = build()
+    if "native" in contest.contenders:
+        contest.contenders.pop("numba", None)
+    return contest
+
+
 def random_cases(quick: bool) -> str:
-    only = ["native", "numpy", "lstsq", "scikit", "sklearnex", "polars", "easy"]
-    outcomes = run_cases(sweep.draw_cases(2027, 20 if quick else 100, quick), 2, only=only)
+    drawn = sweep.draw_cases(_SWEEP_SEED, 33 if quick else 100, quick)
+    for case in drawn:
+        case.build = partial(_without_numba, case.build)
+    outcomes = run_cases(drawn, 2)
     jobs: dict[str, list[Outcome]] = {}
     # A case that no peer gets right has no ratio.
     for outcome in sorted((o for o in outcomes if o.fastest_peer), key=Outcome.ratio):
@@ -147,12 +163,13 @@ def random_cases(quick: bool) -> str:
             sum(o.ratio() >= o.target for o in own),
             sum(o.ratio() < 1 for o in own),
             f"{np.median([o.ratio() for o in own]):.1f}x",
-            f"{own[0].ratio():.2f}x, {duration(own[0].seconds['native'])}: "
+            f"{own[0].ratio():.2f}x, {duration(own[0].seconds[own[0].ours])}: "
             + own[0].case.partition(" ")[2],
             f"{max(o.cliff() for o in own):.1f}x",
         ]
-        for job, own in sorted(jobs.items())
+        for job, own in jobs.items()
     ]
+    rows.append(["All", *(sum(row[column] for row in rows) for column in (1, 2, 3)), "", "", ""])
     return pages.table(
         [
             "Job",
@@ -167,21 +184,24 @@ def random_cases(quick: bool) -> str:
     )
 
 
-SECTIONS = {
-    "machine": machine,
-    "targets": targets,
-    "sizes": sizes,
-    "limits": limits,
-    "cliffs": cliffs.table,
-    "sweep": random_cases,
-    "start-up": lambda quick: resources.start_up(),
-    "memory": lambda quick: resources.memory(10**5 if quick else 2 * 10**6),
-    "memory-at-scale": lambda quick: resources.memory_at_scale(10 if quick else 1),
-    "stream": lambda quick: resources.stream(10**7 if quick else 10**9),
+# By page, and by the name of its markers there.
+SECTIONS: dict[str, dict[str, Callable[[bool], str]]] = {
+    "performance.md": {"machine": machine, "realistic": realistic, "sweep": random_cases},
+    "native-and-jit.md": {"backends": backends.table},
+    "benchmarks.md": {
+        "targets": targets,
+        "cliffs": cliffs.table,
+        "sizes": sizes,
+        "limits": limits,
+        "memory": lambda quick: resources.memory(10**5 if quick else 2 * 10**6),
+        "memory-at-scale": lambda quick: resources.memory_at_scale(10 if quick else 1),
+        "stream": lambda quick: resources.stream(10**7 if quick else 10**9),
+    },
 }
 
 
 def main(quick: bool, pattern: str) -> None:
-    for name, measure in SECTIONS.items():
-        if re.search(pattern, name):
-            pages.fill("performance.md", name, measure(quick))
+    for page, sections in SECTIONS.items():
+        for name, measure in sections.items():
+            if re.search(pattern, name):
+                pages.fill(page, name, measure(quick))

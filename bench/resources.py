@@ -1,12 +1,10 @@
-"""Memory, start-up times and the machine's limits, measured in fresh processes on Linux."""
+"""Memory and the machine's limits, measured in fresh processes on Linux."""
 
 from __future__ import annotations
 
 import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import textwrap
 import time
 
@@ -141,64 +139,6 @@ def memory_at_scale(divisor: int) -> str:
             [f"{name}, {n:,} x {p:,}" + f", {k:,} targets" * (k > 1), native, numba, result]
         )
     return pages.table(["MB added", "Native", "Numba", "Of which the result"], rows)
-
-
-def start_up() -> str:
-    imported = "t = time.perf_counter(); import linreg_fast as lf; print(time.perf_counter() - t)\n"
-    code = imported + textwrap.dedent("""
-        X, y = rng.random((100, 2)), rng.random(100)
-        for call in (lambda: lf.ols(X, y), lambda: lf.ols(X, X[:, 0]),
-                     lambda: lf.gradient_descent(X, y),
-                     lambda: lf.ols_grouped(X, y, y > 0.5), lambda: lf.ols_rolling(X, y, 10)):
-            times = []
-            for _ in range(200):
-                start = time.perf_counter()
-                call()
-                times.append(time.perf_counter() - start)
-            print(times[0], np.median(times))
-    """)
-    with tempfile.TemporaryDirectory() as cache:
-        cold, cached, native = (
-            _measure(code, NUMBA_CACHE_DIR=cache, LINREG_FAST_BACKEND=name)
-            for name in ("numba", "numba", "native")
-        )
-    names = [
-        "`ols`",
-        "`ols`, exact fit (double-double)",
-        "`gradient_descent`",
-        "`ols_grouped`",
-        "`ols_rolling`",
-    ]
-    rows = [
-        [
-            name,
-            *(
-                duration(times[2 * i + column])
-                for times, column in ((native, 1), (native, 2), (cold, 1), (cached, 1), (cached, 2))
-            ),
-        ]
-        for i, name in enumerate(names)
-    ]
-    header = [
-        "100 x 2, in this order",
-        "Native, first",
-        "Native, warm",
-        "Numba, compiling",
-        "Numba, cached start",
-        "Numba, warm",
-    ]
-    importing = statistics.median(_measure(imported)[0] for _ in range(9))
-    (yardstick,) = _measure("""
-        start = time.perf_counter()
-        import numba
-        numba.njit(lambda X, y: np.linalg.lstsq(X, y)[0])(rng.random((100, 2)), rng.random(100))
-        print(time.perf_counter() - start)
-    """)
-    note = (
-        f"For scale, importing Numba and compiling a call of `np.linalg.lstsq` takes "
-        f"{duration(yardstick)}. `import linreg_fast` adds {duration(importing)} to NumPy's import."
-    )
-    return f"{pages.table(header, rows)}\n\n{note}"
 
 
 def machine_limits() -> tuple[float, float]:

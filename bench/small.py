@@ -12,7 +12,8 @@ import numpy as np
 import linreg_fast as lf
 
 from . import peers
-from .contests import ours, ready, regression
+from .contests import ours, ready
+from .data import regression
 from .timing import Call, Contest
 
 

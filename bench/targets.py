@@ -14,9 +14,11 @@ from .data import EASY, Hardness, regression
 from .timing import Contest
 
 
-def fit(n: int, p: int, k: int, alpha: float = 0.0, dtype: Any = np.float64) -> Contest:
+def fit(
+    n: int, p: int, k: int, alpha: float = 0.0, dtype: Any = np.float64, hard: Hardness = EASY
+) -> Contest:
     """The peer widens float32, whose products would otherwise keep under 6 digits."""
-    X, Y = regression(n, p, dtype, targets=k)
+    X, Y = regression(n, p, dtype, targets=k, hard=hard)
 
     def by_hand() -> Any:
         return peers.normal_equations(np.asarray(X, float), np.asarray(Y, float), None, alpha)

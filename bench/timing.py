@@ -48,16 +48,19 @@ class Outcome:
     failures: dict[str, str] = field(default_factory=dict)
     fastest_peer: str | None = None
 
+    @property
+    def ours(self) -> str:
+        """Our first backend in this case."""
+        return "native" if "native" in self.errors | self.failures else "numba"
+
     def ratio(self, contender: str | None = None) -> float:
         """How many times as fast as the fastest peer; by default, of our first backend."""
-        contender = contender or ("native" if "native" in self.errors | self.failures else "numba")
-        return self.seconds.get(self.fastest_peer or "", np.nan) / self.seconds.get(
-            contender, np.nan
-        )
+        theirs = self.seconds.get(self.fastest_peer or "", np.nan)
+        return theirs / self.seconds.get(contender or self.ours, np.nan)
 
     def cliff(self) -> float:
         """How many times as long native takes as on easy data."""
-        native = self.seconds.get("native", np.nan)
+        native = self.seconds.get(self.ours, np.nan)
         return native / self.seconds.get("easy data", native)
 
 
@@ -87,6 +90,13 @@ def settle(call: Call, estimate: float) -> None:
     warm = time.perf_counter() + _SAMPLE_SECONDS
     while estimate < 0.1 and time.perf_counter() < warm:
         call()
+
+
+def median_seconds(call: Call) -> float:
+    call()  # it may compile
+    (estimate,) = sample(call, 1.0)
+    settle(call, estimate)
+    return statistics.median(own for _ in range(3) for own in sample(call, estimate))
 
 
 def run_case(case: Case, rounds: int, only: Iterable[str] = ()) -> Outcome:
