@@ -44,8 +44,7 @@ def main() -> None:
         run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "pip")
     print(f"Installing {' '.join(requirements)} into .venv; a first build takes two minutes.")
     sys.stdout.flush()
-    options = "--quiet", "--disable-pip-version-check", "--no-compile"
-    install = python, "-m", "pip", "install", *options
+    install = python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"
     # Build tools that stay in place let the next build reuse this one.
     build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["build-system"]
     run(*install, *build["requires"], "cmake", "ninja")

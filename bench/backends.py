@@ -10,6 +10,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -93,15 +94,19 @@ def _timed(setup: str, statement: str) -> float:
 def _build_seconds() -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        options = "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", folder
+        options = "--quiet", "--no-deps", "--wheel-dir", folder
         subprocess.check_call([sys.executable, "-m", "pip", "wheel", *options, pages.DOCS.parent])
         return time.perf_counter() - start
 
 
-def _row(method: str, n: int, p: int, build: float) -> list[str]:
-    code = f"from bench.backends import print_first_call as f; f({method!r}, {n}, {p})"
+def _first_calls(case: tuple[str, int, int]) -> list[float]:
+    """With an empty cache, and with what that left."""
+    code = f"from bench.backends import print_first_call; print_first_call(*{case!r})"
     with tempfile.TemporaryDirectory() as cache:
-        compiling, loading = (_seconds_printed(code, NUMBA_CACHE_DIR=cache) for _ in range(2))
+        return [_seconds_printed(code, NUMBA_CACHE_DIR=cache) for _ in range(2)]
+
+
+def _row(method: str, n: int, p: int, compiling: float, loading: float, build: float) -> list[str]:
     data = regression(n, p)
     calls = [METHODS[method][0](*data, backend) for backend in ("native", "numba")]
     shared = [median_seconds(call) for call in calls]
@@ -119,11 +124,15 @@ def _row(method: str, n: int, p: int, build: float) -> list[str]:
 
 def table(quick: bool) -> str:
     build, rows = _build_seconds(), []
-    for method, (_, *shapes) in METHODS.items():
-        for n, p in shapes[: 2 - quick]:
-            with warnings.catch_warnings(action="ignore"):
-                rows.append(_row(method, n, p, build))
-            print(*rows[-1], sep=" | ", flush=True)
+    cases = [
+        (name, *shape) for name, (_, *shapes) in METHODS.items() for shape in shapes[: 2 - quick]
+    ]
+    with ThreadPoolExecutor(2) as pool:  # compiling uses one thread
+        firsts = list(pool.map(_first_calls, cases))
+    for case, seconds in zip(cases, firsts, strict=True):
+        with warnings.catch_warnings(action="ignore"):
+            rows.append(_row(*case, *seconds, build))
+        print(*rows[-1], sep=" | ", flush=True)
     header = ["Method", "Native", "Numba", "Gap", "On all threads", "Compiling", "From the cache"]
     importing = statistics.median(_timed("import numpy", "import linreg_fast") for _ in range(9))
     yardstick = _timed(

@@ -6,7 +6,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from .._core.types import Array
 from .plumbing.data import Data, read_columns
@@ -23,7 +22,7 @@ def _whitener(solution: Any) -> Array:
     matrix = np.zeros((rank + solution.has_intercept, solution.coef.shape[1]))
     if rank:
         sizes = solution.factor.diagonal()[:rank]  # features may be in any units
-        inverse = dtrtri(solution.factor[:rank, :rank] / sizes)[0]
+        inverse = np.linalg.inv(solution.factor[:rank, :rank] / sizes)
         matrix[:rank, solution.order[:rank]] = inverse.T / sizes
     return matrix
 
