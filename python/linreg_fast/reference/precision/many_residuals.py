@@ -15,7 +15,7 @@ from .residuals import add_squares, read_exactly
 _BLOCK_ROWS, _GROUP_TARGETS = 512, 512
 
 
-def _pieces(count: int, step: int, stop: Array) -> Iterator[slice]:
+def pieces(count: int, step: int, stop: Array) -> Iterator[slice]:
     return (slice(i, min(i + step, count)) for i in range(0, count, step) if not stop[0])
 
 
@@ -27,9 +27,9 @@ def weigh_squares(
     are not finite count as 0. Groups without a `wanted` target keep sums of 0."""
     (targets, p), sums = residuals.coef.shape, np.zeros((len(weights), len(wanted)))
     offsets = residuals.centre_value_low - residuals.coef @ residuals.centre_low
-    for rows in _pieces(len(data.x), _BLOCK_ROWS, stop):
+    for rows in pieces(len(data.x), _BLOCK_ROWS, stop):
         x = read_columns(data, rows, slice(0, p), residuals.centre)
-        for own in _pieces(targets, _GROUP_TARGETS, stop):
+        for own in pieces(targets, _GROUP_TARGETS, stop):
             if wanted[own].any():
                 columns = slice(p + own.start, p + own.stop)
                 values = read_columns(data, rows, columns, residuals.centre_value[own])
@@ -45,9 +45,9 @@ def weigh_squares(
 def path_squares(data: Data, path: Path, stop: Array) -> Array:
     """As Backend.path_squares."""
     (targets, p), sums = path.slopes.shape, np.zeros((len(path.mixing), len(path.slopes)))
-    for rows in _pieces(len(data.x), _BLOCK_ROWS, stop):
+    for rows in pieces(len(data.x), _BLOCK_ROWS, stop):
         x = read_columns(data, rows, slice(0, p), np.zeros(p))
-        for own in _pieces(targets, 1 + _GROUP_TARGETS // len(sums), stop):
+        for own in pieces(targets, 1 + _GROUP_TARGETS // len(sums), stop):
             count = own.stop - own.start
             fits = (path.basis[:, None] * path.slopes[own]).reshape(-1, p) @ x
             residuals = (path.mixing @ fits.reshape(len(path.basis), -1)).reshape(
@@ -84,13 +84,13 @@ def params_of(coef: Array, centre: Array, centre_low: Array) -> Array:
 
 @np.errstate(all="ignore")
 def exact_residuals(data: Data, residuals: Residuals, stop: Array) -> Array:
-    """As Backend.residuals."""
+    """As Backend.residuals, transposed."""
     (targets, p), out = residuals.coef.shape, np.empty(data.y.shape[::-1])
     centre = np.concatenate([residuals.centre, residuals.centre_value])
     centre_low = np.concatenate([residuals.centre_low, residuals.centre_value_low])
     params = params_of(residuals.coef, centre, centre_low)
-    for own in _pieces(targets, _GROUP_TARGETS, stop):
-        for rows in _pieces(len(data.x), _BLOCK_ROWS, stop):
+    for own in pieces(targets, _GROUP_TARGETS, stop):
+        for rows in pieces(len(data.x), _BLOCK_ROWS, stop):
             count, size = own.stop - own.start, rows.stop - rows.start
             (hi, lo), weights = np.empty((2, 1 + p + count, size)), np.empty(size)
             read_exactly(

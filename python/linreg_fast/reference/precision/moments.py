@@ -172,24 +172,33 @@ def sum_by_loops(data: Data, begin: int, end: int, memory: Array, panel: Array, 
     return rows
 
 
-@driver
-def _multiply_by_blas(panel: Array, products: Array) -> None:
-    np.dot(panel[: len(products)], panel.T, products)
+@kernel
+def _read_shifted(data: Data, begin: int, end: int, memory: Array, panel: Array) -> int:
+    rows = read_block(data, begin, end, moments_in(memory, data.x.shape[1]).shift, panel, panel)
+    if data.weights.size or data.drop:
+        _apply_weights(panel)
+    return rows
 
 
 @kernel
+def _add_to_moments(panel: Array, block_sums: Array, is_first: bool, memory: Array) -> None:
+    moments = moments_in(memory, len(block_sums) - 2)
+    _add_block(panel, block_sums, is_first, moments.sums, moments.carries)
+
+
+@driver
 def _sum_by_blas(data: Data, begin: int, end: int, memory: Array, panel: Array, stop: Array) -> int:
-    """As sum_by_loops. It stands apart because the call of BLAS is slow to compile."""
-    features, rows = data.x.shape[1], 0
-    moments = moments_in(memory, features)
+    """As sum_by_loops. Compiled code would call SciPy's BLAS, whose idle threads spin against those
+    of NumPy's, which the later steps use."""
+    terms, rows = 1 + data.x.shape[1], 0
+    block_sums = np.empty((terms + 1, len(panel)))
+    left, right, products = panel[:terms], panel.T, block_sums[:terms]
     for start in range(begin, end, panel.shape[1]):
         if stop[0]:
             break
-        rows += read_block(data, start, end, moments.shift, panel, panel)
-        if data.weights.size or data.drop:
-            _apply_weights(panel)
-        _multiply_by_blas(panel, moments.block_sums[: 1 + features])
-        _add_block(panel, moments.block_sums, start == begin, moments.sums, moments.carries)
+        rows += _read_shifted(data, start, end, memory, panel)
+        np.dot(left, right, products)
+        _add_to_moments(panel, block_sums, start == begin, memory)
     return rows
 
 

@@ -51,6 +51,18 @@ def _write_products(slopes: Array, is_suspect: Array, products: Array) -> None:
                         add_to(entry, multiply(load(slopes[s, i]), load(other)))
 
 
+@kernel
+def _are_all_accurate(
+    rows: int, p: int, weight: float, noise: float, leverage: float, sensitivity: float, rest: Array
+) -> bool:
+    """`rest` has a row for each target, with the last four fields of its Evidence."""
+    for own in rest:
+        evidence = Evidence(rows, p, weight, noise, leverage, own[0], own[1], own[2], own[3])
+        if judge(evidence, sensitivity, True) != ACCURATE:
+            return False
+    return True
+
+
 def _are_accurate(
     summary: Sums, kept: Array, inverse: Array, shifted_squares: Array, epsilon: Array
 ) -> bool:
@@ -67,13 +79,14 @@ def _are_accurate(
         float(distances.sum()),
     )
     sensitivity = float(np.linalg.norm(inverse * norms * norms[:, None]))
-    for y in range(p, len(columns)):
-        b = inverse @ products[kept, y]
-        sizes = products[p, y] + b**2 @ squares, shifted_squares[y] + b**2 @ shifted_squares[kept]
-        rest = means[y] - b @ means[kept], products[p, y] - b @ products[kept, y]
-        if judge(Evidence(*shared, *map(float, sizes + rest)), sensitivity, True) != ACCURATE:
-            return False
-    return True
+    slopes = inverse @ products[kept, p:]
+    targets = [
+        products[p, p:] + squares @ slopes**2,
+        shifted_squares[p:] + shifted_squares[kept] @ slopes**2,
+        means[p:] - means[kept] @ slopes,
+        products[p, p:] - (slopes * products[kept, p:]).sum(axis=0),
+    ]
+    return bool(_are_all_accurate(*shared, sensitivity, np.column_stack(targets)))
 
 
 @np.errstate(all="ignore")

@@ -34,7 +34,7 @@ from .many_residuals import weigh_squares
 from .moments import moments_in, new_memory, take_moments
 from .precise import solve_precisely
 from .precise_pass import summarize_precisely
-from .refinement import refine
+from .refinement import refine, refine_many
 from .regression import confirm_dependence
 from .residuals import measure_tiny_residuals
 from .solution import Fitted, Penalty
@@ -44,6 +44,8 @@ from .summary import Sums, mean_of, new_sums, square_of, summarize_moments
 _FEW_SUMMARY_ROWS = 32
 # From this many targets on, a matrix product is the quickest way to their residuals.
 _MANY_RESIDUALS = 6
+# From this many on, it is worth slicing X for exact matrix products.
+_MANY_EXACT_RESIDUALS = 32
 # Below this many multiply-adds, double-double is cheaper than confirming a dependence.
 _LEAST_REGRESSION_WORK = 300_000
 
@@ -183,9 +185,11 @@ def _solve_in_float64(
         blurred &= np.count_nonzero(blurred) >= _MANY_RESIDUALS
         settled = blurred | (verdicts == ACCURATE)
         rough = targets - np.count_nonzero(settled)
-        # Refinement costs each rough target two products with X. Double-double costs each target
-        # one, X's own half as many as it has columns, and each alpha a slow factorisation.
-        is_cheaper = len(penalties) > 1 or 2 * rough <= 1 + features // 4 + targets
+        # Without matrix products, refinement costs each rough target two products with X.
+        # Double-double costs each target one, X's own half as many as it has columns, and each
+        # alpha a slow factorisation.
+        is_many = rough >= _MANY_EXACT_RESIDUALS
+        is_cheaper = is_many or len(penalties) > 1 or 2 * rough <= 1 + features // 4 + targets
         if not is_cheaper or is_tiny(len(data.x), features, targets):
             return False
     describe_moments(memory, rows, intercept, out)
@@ -193,7 +197,9 @@ def _solve_in_float64(
         find_constant_in_moments(memory, out)
     if worst != ACCURATE and blurred.any():
         _measure_residuals(data, blurred, stop, out)
-    if worst != ACCURATE and rough:
+    if worst != ACCURATE and is_many:
+        refine_many(data, memory, penalties, settled, intercept, stop, out)
+    elif worst != ACCURATE and rough:
         refine(data, 0, len(data.x), memory, penalties, settled, intercept, stop, out)
     return True
 
