@@ -202,7 +202,9 @@ std::vector<Index> number_close_labels(const int64_t* keys, Index rows, Index* c
   for (Index i = 0; i < size; ++i) found[i].store(-1, std::memory_order_relaxed);
   const auto row_of = [&](Index i) { return found[i].load(std::memory_order_relaxed); };
   const auto note = [=, all = found.data()](Index row) {
-    all[keys[row] - least].store(row, std::memory_order_relaxed);
+    // Writing each time would send the table's cache lines to and fro between the threads.
+    std::atomic<Index>& own = all[keys[row] - least];
+    if (own.load(std::memory_order_relaxed) < 0) own.store(row, std::memory_order_relaxed);
   };
   Index unseen = size;
   for (Index row = 0; 32 * size < rows && row < 16 * size && unseen > 0; ++row) {

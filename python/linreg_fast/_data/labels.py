@@ -19,6 +19,7 @@ from .tables import Problem
 from .wrappers import has_wrapper, leaf_types, unwrap
 
 _FEW_ROWS = 1000
+_NO_CODES = np.empty(0, np.int64)
 _TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
@@ -188,18 +189,22 @@ def _group_decoded(series: Any, name: str, backend: Backend) -> Groups:
     return groups
 
 
-def _combine(columns: list[Groups], backend: Backend) -> Groups:
-    """The groups of several columns together, whose labels are tuples."""
-    keys_so_far, count = columns[0].codes, len(columns[0].ranks)
-    for column in columns[1:]:
-        if count * len(column.ranks) >= 2**63:
-            keys_so_far, seen = backend.number_labels(keys_so_far.view(np.uint64)[:, None])
-            count = len(seen)
-        keys_so_far = keys_so_far * len(column.ranks)
-        keys_so_far += column.codes
-        count *= len(column.ranks)
-    codes, first_rows = backend.number_labels(keys_so_far.view(np.uint64)[:, None])
-    found = np.column_stack([column.ranks[column.codes[first_rows]] for column in columns])
+def _combine(unread: Iterator[Groups], backend: Backend) -> Groups:
+    """The groups of several columns together, whose labels are tuples. Few arrays of codes live at
+    a time, because fresh memory takes longer to clear than they take to fill."""
+    first = next(unread)
+    codes, found, columns = first.codes, first.ranks[:, None], [first._replace(codes=_NO_CODES)]
+    del first
+    for column in unread:
+        pairs, count = column.codes, len(found)
+        pairs = np.multiply(pairs, count, pairs if pairs.flags.owndata else None, dtype=np.int64)
+        pairs += codes
+        del codes
+        column = column._replace(codes=_NO_CODES)
+        columns.append(column)
+        codes, first_rows = backend.number_labels(pairs.view(np.uint64)[:, None])
+        own, earlier = np.divmod(pairs[first_rows], count)
+        found = np.column_stack([found[earlier], column.ranks[own]])
     missing = (found == [len(column.labels) for column in columns]).any(axis=1)
     nulls = missing[codes] if missing.any() else None
     groups = _ranked(codes, found, nulls, lambda rows: np.lexsort(rows.T[::-1]))
@@ -237,7 +242,7 @@ def _group(data: Any, name: str, problem: Problem, backend: Backend) -> Groups:
         if not wrapped.columns:
             raise ValueError(f"{name} has no columns")
         columns = (wrapped.get_column(label) for label in wrapped.columns)
-        return _combine([_group_series(column, name, backend) for column in columns], backend)
+        return _combine((_group_series(column, name, backend) for column in columns), backend)
     held = _list_as_array(data) if isinstance(data, list | tuple) else data
     values, nulls, _ = unwrap(series[0] if series else held)
     check_companion(problem.given, name, values.shape, data)
