@@ -80,11 +80,11 @@ inline Index gram_strips(const Table& table, Range rows, Range columns, const do
   const Panel swept = take_columns(panel, kSweep), leading = panel;
   const Index terms = table.features + 1;
   const bool weighted = rows_vary_in_weight(table);
-  Index kept = 0;
+  Index kept = 0, kept_of_block = 0;
   const auto pack_leading = [&](Range block, Index needed) {
     const Index count = block.end - block.begin;
     pack_strips(table, block, {0, needed}, shift, leading);
-    kept += weighted ? find_weights(table, block, leading, roots) : count;
+    kept += kept_of_block = weighted ? find_weights(table, block, leading, roots) : count;
     if (!weighted) return;
     // With the roots of the weights, the same strips serve as both operands.
     for (Index r = 0; r < count; r += kLanes) {
@@ -114,7 +114,10 @@ inline Index gram_strips(const Table& table, Range rows, Range columns, const do
       if (table.drop_missing) clear_gaps(swept, count, used, roots.data);
       if (weighted) scale_rows(swept, count, used, roots.data);
     }
-    multiply({as_strips(leading), as_strips(right), count, terms, used, some.begin}, between, emit);
+    // A block without weight, such as a fold's test rows, need only show any value to refuse.
+    const Index height = kept_of_block > 0 ? terms : 1;
+    multiply({as_strips(leading), as_strips(right), count, height, used, some.begin}, between,
+             emit);
     for (Index j = first_target_vector(table, some); j < used; j += kLanes) {
       emit(terms, j, sum_squares(entry_of(right, 0, j), count));
     }

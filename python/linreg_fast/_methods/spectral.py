@@ -36,7 +36,7 @@ _limiting_blas = threading.Lock()
 def quiet_blas(size: int) -> Iterator[None]:
     """Keep small factorisations on one thread. Once woken, BLAS's others spin for a tenth of a
     second, and halve the speed of the backend's passes."""
-    if not 32 < size <= 512 or not _limiting_blas.acquire(blocking=False):
+    if not 32 < size <= 1000 or not _limiting_blas.acquire(blocking=False):
         yield
         return
     try:
