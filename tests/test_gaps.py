@@ -82,9 +82,9 @@ def test_members_that_are_not_determined(rng, backend):
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kind", ["dummies", "multiple", "constant"])
-@pytest.mark.parametrize("unchecked", [0, 64])
+@pytest.mark.parametrize("unchecked", [0, np.inf])
 def test_a_dependence_that_all_share(rng, backend, monkeypatch, kind, intercept, unchecked):
-    monkeypatch.setattr(gaps, "_MOST_UNCHECKED", unchecked)
+    monkeypatch.setattr(gaps, "_MOST_UNCHECKED_WORK", unchecked)
     X, Y = gappy(rng, 5, 10, 10)
     X[:, :3] = np.eye(3)[np.arange(80) % 3]
     if kind != "dummies":

@@ -114,9 +114,11 @@ class Estimate(NamedTuple):
 
     def undetermined_parameters(self) -> Array:
         """Which of the slopes and, last, the intercept the data leave open."""
-        solution, rank, unknown = self.solution, self.rank, np.ones(self.features + 1, bool)
-        if (factor := solution.factor) is not None:
-            unknown[solution.order[:rank]] = factor[:rank, rank:].any(axis=1)
+        solution = self.solution
+        factor, rank, unknown = solution.factor, solution.rank, np.empty(self.features + 1, bool)
+        unknown.fill(True)
+        if factor is not None:
+            unknown[solution.order[:rank]] = np.logical_or.reduce(factor[:rank, rank:], 1)
             unknown[-1] = solution.loose_intercept
         return unknown
 

@@ -22,8 +22,8 @@ from .prediction import Projection
 _SAMPLED_TARGETS, _SAMPLED_ROWS = 16, 256
 # A batch of so few multiply-adds is done before the gaps could be compared.
 _SMALL_WORK = 1e7
-# More targets than this are worth a look for dependent columns before they are fitted.
-_MOST_UNCHECKED = 64
+# One of more is worth a look for dependent columns before it is fitted.
+_MOST_UNCHECKED_WORK = 2e6
 # A batch is worth it for this many targets, of which fewer than so many have the same gaps.
 _FEWEST_MEMBERS, _FEWEST_SHARING = 8, 4
 _GROUP_VALUES = 2**21  # what a copy of a frame's targets may hold
@@ -76,10 +76,14 @@ class Batch(NamedTuple):
             yield Estimate(own, self.alphas, [target])
 
 
+def _work_of(problem: Problem, targets: int) -> int:
+    return problem.rows * (targets + 8) * (problem.x.width + 2) ** 2
+
+
 def find_loners(problem: Problem) -> Array:
     """The targets that are worth a batch. If a sample shows that most are, it takes all."""
-    count, size = problem.y.width, problem.x.width + 2
-    if problem.rows * (count + 8) * size * size < _SMALL_WORK:
+    count = problem.y.width
+    if _work_of(problem, count) < _SMALL_WORK:
         return np.arange(count)
     sample = problem.with_targets(range(0, count, max(count // _SAMPLED_TARGETS, 1)))
     if 2 * len(gap_patterns(sample.with_rows(slice(_SAMPLED_ROWS)).y)) > sample.y.width:
@@ -150,7 +154,7 @@ def _fit_batch(
     backend: Backend, problem: Problem, targets: Array, alpha: float, intercept: bool
 ) -> Batch:
     settings, out, whole = Settings(intercept, alpha, True, factor=True), None, None
-    if alpha or len(targets) <= _MOST_UNCHECKED:
+    if alpha or _work_of(problem, len(targets)) <= _MOST_UNCHECKED_WORK:
         out = _fit_members(backend, problem, targets, settings)
         if np.count_nonzero(are_determined(out)) == len(targets):
             return Batch(out, alpha, targets)

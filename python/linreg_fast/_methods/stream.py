@@ -46,7 +46,7 @@ def summary_of(backend: Backend, table: Table, intercept: bool) -> Summary:
 
 def summarize(backend: Backend, table: Table, intercept: bool) -> Contents:
     sets = () if share_rows(table) else problem_of(table).split_by_missing()
-    if len(sets) <= 1:
+    if not sets:
         summaries = [summary_of(backend, table, intercept)]
     else:
         by_target: dict[int, Summary] = {}
@@ -59,7 +59,7 @@ def summarize(backend: Backend, table: Table, intercept: bool) -> Contents:
         contents.schema.target_names = None
     if table.weights is not None:
         contents.log_weights = log_weights(backend, table, min(own.rows for own in summaries))
-    return contents if len(sets) <= 1 and summaries[0].rows else without_empty_kinds(contents)
+    return contents if not sets and summaries[0].rows else without_empty_kinds(contents)
 
 
 def merge(backend: Backend, mine: Contents | None, other: Contents) -> Contents | None:

@@ -155,14 +155,12 @@ def find_residuals(backend: Backend, table: Table, parts: Sequence[Part]) -> Arr
 def listed(numbers: Sequence[int] | Array, names: Names | None) -> str:
     """Columns for a message, by name if they have names."""
     more = f" and {len(numbers) - 20} more" if len(numbers) > 20 else ""
-    return (
-        ", ".join(repr(names[j]) if names else str(j) for j in np.asarray(numbers[:20]).tolist())
-        + more
-    )
+    shown = np.asarray(numbers[:20]).tolist()
+    return str([names[j] for j in shown] if names else shown)[1:-1] + more
 
 
 def _without_penalty(targets: Array, alphas: Any) -> Array:
-    if np.ndim(alphas) and len(alphas) > 1:
+    if type(alphas) is np.ndarray and alphas.size > 1:
         return np.asarray(targets[alphas == 0])
     return targets[:0] if alphas else targets
 
