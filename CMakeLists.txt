@@ -51,6 +51,7 @@ add_library(linreg_core STATIC
   cpp/solvers/member.cpp
   cpp/solvers/members.cpp
   cpp/solvers/normal_equations.cpp
+  cpp/solvers/pilot.cpp
   cpp/solvers/polynomial.cpp
   cpp/solvers/polynomial_stack.cpp
   cpp/solvers/precise.cpp
@@ -65,7 +66,8 @@ target_link_libraries(linreg_core PUBLIC Threads::Threads)
 
 # Compiles the kernels once more, under the name `isa` and with the remaining arguments as flags.
 function(add_kernels isa)
-  add_library(kernels_${isa} OBJECT ${PROJECT_SOURCE_DIR}/cpp/kernels/isa.cpp)
+  add_library(kernels_${isa} OBJECT
+    ${PROJECT_SOURCE_DIR}/cpp/kernels/isa.cpp ${PROJECT_SOURCE_DIR}/cpp/kernels/isa_lanes.cpp)
   target_compile_definitions(kernels_${isa} PRIVATE LINREG_ISA=${isa})
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
   target_sources(linreg_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)

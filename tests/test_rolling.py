@@ -61,6 +61,53 @@ def test_every_window_is_exact(seed, backend):
         )
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_long_runs_of_full_windows_are_exact(backend, seed):
+    """The native backend takes such windows in tiles, of eight times their length."""
+    rng = np.random.default_rng([3, seed])
+    p, k = [(1, 1), (1, 1), (2, 1), (5, 1), (7, 2), (1, 3), (2, 35)][seed % 7]
+    window = rng.choice([8, 13, 24, 25, 31, 64]) + 2 * p * (p > 2)
+    n = int(window * rng.uniform(6.5, 27))
+    X, y = conditioned(rng, n, p, rng.choice([1, 100, 1e6]), offset=rng.choice([0, 1e3]))
+    twist = rng.choice(["none", "prices", "flat", "still", "spike", "repeats", "tiny"])
+    middle = slice(n // 2, n // 2 + 2 * window)
+    if twist == "prices":
+        X = 1000 + 0.1 * rng.standard_normal((n, p)).cumsum(axis=0)
+        y = 1.3 * X[:, 0] + 0.002 * rng.standard_normal(n)
+    elif twist == "repeats":
+        X, y = X[np.arange(n) % (p + 2)], y[np.arange(n) % (p + 2)]
+    X[middle, -1] = X[n // 2, -1] if twist == "flat" else X[middle, -1]
+    y[middle] *= {"still": 0, "tiny": 1e-170}.get(twist, 1)
+    y[n // 2] *= 1e9 if twist == "spike" else 1
+    Y = y[:, None] * (1 + np.arange(k) * rng.random((n, k)))
+    model = {"alpha": rng.choice([0.0] * 4 + [2.0]), "intercept": bool(rng.random() < 0.85)}
+    if model["alpha"] or not model["intercept"]:  # else they would pass the promise's condition
+        X = (X - X.mean(axis=0)) / np.ptp(X, axis=0)
+    stats = not model["alpha"] and seed % 3 == 0
+    fits = lf.ols_rolling(X, Y, window, stats=stats, backend=backend, **model)
+    assert (np.minimum(np.arange(n) + 1, window) == fits.n_obs.T).all()
+    stack = np.lib.stride_tricks.sliding_window_view(np.c_[X, Y[:, -1]], window, axis=0).mT
+    each = lf.ols_batch(stack[..., :p], stack[..., p], stats=stats, backend=backend, **model)
+    assert (fits.ok[window - 1 :, -1] == each.ok).all()
+    for name in ["coef", "intercept"] + ["stderr"] * stats:
+        wanted = getattr(each, name)
+        size = np.abs(np.nan_to_num(wanted)).max() * 1e-9
+        assert_allclose(getattr(fits, name)[window - 1 :, -1], wanted, rtol=1e-6, atol=size)
+    for row in [*rng.integers(window, n, 8), n // 2 + window - 1, n // 2 + window, n - 1]:
+        rows, t = slice(row + 1 - window, row + 1), rng.integers(k)
+        check_member(fits, (row, t), X[rows], Y[rows, t], **model)
+
+
+@pytest.mark.parametrize("features", [1, 3])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("column", [0, -1])
+def test_a_bad_value_among_full_windows_is_refused(rng, backend, features, value, column):
+    data = rng.standard_normal((2000, features + 1))
+    data[1234, column] = value
+    with pytest.raises(ValueError, match="row 1234"):
+        lf.ols_rolling(data[:, :-1], data[:, -1], 30, backend=backend)
+
+
 @pytest.mark.parametrize("window", [2, 3, 9, 24, 25])
 @pytest.mark.parametrize("kind", ["returns", "prices", "stats", "groups", "times"])
 def test_short_windows_of_a_line_are_exact(rng, backend, window, kind):

@@ -37,6 +37,12 @@ LINREG_INLINE auto in_range(T square) {
   return above & below;
 }
 
+// What a second pass may spare a fit that the first has not settled.
+template <class Test>
+struct Savings {
+  Test no_gradient, plain_residuals, plain_gradient;
+};
+
 // A denotes the penalised, centred cross-products. "Raw" sums are taken about the shift instead of
 // the mean; rounding errors are proportional to them.
 template <class T>
@@ -86,6 +92,39 @@ struct Evidence {
     return splat<T>(kSumError / kResidualTolerance) * raw_energy <= slack() * residual_squares;
   }
 };
+
+// `penalty` is alpha |coef|^2, and `largest` bounds the eigenvalues of the scaled inverse. Squares
+// about the second pass's anchors are at most `inflation` times the raw ones.
+template <class T>
+LINREG_INLINE auto find_savings(Evidence<T> fit, Index features, T penalty, T largest, T inflation,
+                                bool needs_residuals) {
+  using Test = decltype(T{} < T{});
+  const auto square = [](T value) { return value * value; };
+  const T margin = fit.margin(), sum_error = splat<T>(kSumError);
+  const T blur = sum_error * margin * fit.raw_energy, most_squares = fit.residual_squares + blur;
+  const T least_squares = fit.residual_squares = maximum(fit.residual_squares - blur, T{});
+  const T tolerance = splat<T>(kResidualTolerance / 2) * fit.slack();
+  const auto is_harmless = [&](T squared_error) -> Test {
+    return fit.keeps_promise(squared_error) & fit.spares_intercept(squared_error);
+  };
+  // What the coefficients' error adds to the residuals' squares, and what rounding adds to those.
+  const T misfit = square(sum_error * margin) * fit.raw_energy * fit.sensitivity *
+                   splat<T>(sqrt(static_cast<double>(features)));
+  const double usual_error = 5e-17 * (1 + sqrt(static_cast<double>(smaller(features, 128))) / 3);
+  const T rounding = square(splat<T>(usual_error)) * inflation * fit.raw_energy;
+
+  const Test squares_are_free = T{} < splat<T>(!needs_residuals);
+  const Test misfit_is_small =
+      misfit + splat<T>(2) * square_root(misfit * penalty) <= tolerance * least_squares;
+  const Test rounding_is_small = square(margin) * rounding <= square(tolerance) * least_squares;
+  Savings<Test> out;
+  out.no_gradient = is_harmless(fit.squared_error()) & (squares_are_free | misfit_is_small);
+  out.plain_residuals =
+      (squares_are_free | rounding_is_small) & (out.no_gradient | is_harmless(rounding * largest));
+  out.plain_gradient =
+      out.no_gradient | is_harmless(square(sum_error * fit.sensitivity) * inflation * most_squares);
+  return out;
+}
 
 }  // namespace LINREG_ISA
 }  // namespace linreg

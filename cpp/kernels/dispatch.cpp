@@ -8,11 +8,19 @@
 
 namespace linreg {
 
-extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
+inline namespace baseline {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avx512 {
+extern const Kernels kKernels;
+}
 
 namespace {
 
-const Kernels* supported[4] = {&baseline_kernels};
+const Kernels* supported[4] = {&baseline::kKernels};
 
 #ifdef LINREG_X86_KERNELS
 // 0, 1 for AVX2 with FMA, or 2 for AVX-512. __builtin_cpu_supports would need a runtime library
@@ -30,7 +38,7 @@ int widest_vectors() {
 std::atomic<const Kernels*> active{[] {
   int count = 1;
 #ifdef LINREG_X86_KERNELS
-  const Kernels* const wider[] = {&avx2_kernels, &avx512_kernels};
+  const Kernels* const wider[] = {&avx2::kKernels, &avx512::kKernels};
   for (const int widest = widest_vectors(); count <= widest; ++count)
     supported[count] = wider[count - 1];
 #endif
@@ -40,6 +48,8 @@ std::atomic<const Kernels*> active{[] {
 }  // namespace
 
 const Kernels& kernels() { return *active.load(std::memory_order_relaxed); }
+
+const LaneKernels& lane_kernels() { return *kernels().lanes; }
 
 const Kernels* const* supported_kernels() { return supported; }
 

@@ -159,7 +159,7 @@ struct Kernels {
   void (*residual_strips)(const Table&, Range, Range targets, const Fitted&, Panel,
                           Grid<Twofold> sums);
 
-  // out[t * table.rows + row] = r * units[t], from double-double, as Backend.residuals. The
+  // out[row * table.targets + t] = r * units[t], from double-double, as Backend.residuals. The
   // panel is that of residual_strips.
   void (*write_residuals)(const Table&, Range, Range targets, const Fitted&, const double* units,
                           Panel, double* out);
@@ -238,37 +238,7 @@ struct Kernels {
                       double* scratch);
   Index (*basis_scratch)(const Table&);
 
-  // The rest fit one member, window or group per lane, and leave Step::pending where they cannot
-  // keep the promise. Those that return a bool are false on a value to refuse.
-  void (*fit_members)(const Table&, const Member*, Index count, const ManyFits&, double* scratch);
-  void (*fit_members_precisely)(const Table&, const Member*, Index count, const ManyFits&,
-                                double* scratch);
-  // For members that share X and the weights, and differ in their gaps.
-  void (*fit_masked_members)(const Table&, const Member*, Index count, const ManyFits&,
-                             double* scratch);
-  Index (*member_scratch)(Index features, Index count);
-  Index (*masked_scratch)(Index features, Index count);
-  void (*fit_shared_members)(const Table&, Member first, Index y_step, Index count, const ManyFits&,
-                             double* scratch);
-  Index (*shared_scratch)(const Table&, Index count);
-
-  Outcome (*fit_windows)(const Table&, const Windows&, const Stretch&, const ManyFits&,
-                         double* scratch);
-  Index (*window_scratch)(const Table&, const Windows&, const Stretch&, const ManyFits&);
-
-  // The first sets `sums` to those of some rows, by group. The second adds up several such parts,
-  // and fits some of the groups.
-  bool (*scatter_rows)(const Table&, const Scatter&, Range, double* sums, double* scratch);
-  void (*solve_scattered)(const Table&, const Scatter&, Range codes, double* const* parts,
-                          Index count, const ManyFits&, double* scratch);
-  Index (*scatter_scratch)(const Table&);
-
-  void (*evaluate_rows)(const Table&, Range, const Evaluation&, double* scratch);
-  Index (*evaluation_scratch)(Index columns);
-
-  // Overwrites a fitted member's errors. False if they need the care of a single fit.
-  bool (*robust_errors)(const Table& member, Robust, const ManyFits&, Index slot, double* scratch);
-  Index (*robust_scratch)(const Table& member, Robust);
+  const LaneKernels* lanes;
 };
 
 // The kernels in use: the widest that the CPU runs, unless use_kernels chose others.

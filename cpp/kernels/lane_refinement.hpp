@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/accuracy.hpp"
+#include "kernels/kernels.hpp"
 #include "kernels/lane_numbers.hpp"
 
 namespace linreg {
@@ -11,8 +12,9 @@ inline namespace LINREG_ISA {
 struct LaneFit {
   Index target, p;
   const Vec *unit, *inverse_pivots;
-  const Pair<Vec>* centre;  // of [X, y]
-  Vec weight, alpha;
+  const Pair<Vec>* centre;   // of [X, y]
+  const Vec *anchors, *raw;  // of X, and its squares about them
+  Vec y_anchor, raw_energy, weight, alpha;
   bool has_intercept;
   Vec* coef;
   Vec& intercept;
@@ -31,42 +33,98 @@ LINREG_INLINE Pair<Vec> residual_of(Index p, const Vec* coef, Pair<Vec> intercep
   return residual;
 }
 
-// Adds the sums of one row with weight w to `sums`: w r^2, w r, and w r x for each feature.
-template <class Value>
-LINREG_INLINE void add_residual(Index p, Pair<Vec> residual, const Value& value, Vec weight,
-                                bool is_weighted, Pair<Vec>* __restrict sums) {
-  residual = two_sum(residual.hi, residual.lo);
-  const Pair<Vec> weighted = is_weighted ? residual * Pair<Vec>{weight, Vec{}} : residual;
-  sums[0].hi = multiply_add(weighted.hi, residual.hi, sums[0].hi);
-  add_loosely(sums[1], weighted);
-  LINREG_UNROLL
-  for (Index j = 0; j < p; ++j) {
-    const Pair<Vec> product = two_product(weighted.hi, value(j));
-    add_loosely(sums[2 + j], {product.hi, multiply_add(weighted.lo, value(j), product.lo)});
+// The sums of w r^2, w r and each w r x over the lanes' rows, with the precision of a Need. What is
+// not exact is formed about the anchors.
+class ResidualTerms {
+ public:
+  LINREG_INLINE ResidualTerms(const LaneFit& given, Pair<Vec> intercept, int need)
+      : fit(given), intercept_(intercept), need_(need) {
+    Pair<Vec> level = plus(-intercept, fit.y_anchor);
+    for (Index j = 0; j < fit.p; ++j) level = level - two_product(fit.coef[j], fit.anchors[j]);
+    level_ = rounded(level);
   }
-}
 
-// Adds the residual of each of the lanes' rows, as above.
-struct ResidualPass {
-  virtual void operator()(Index target, const Vec* coef, Pair<Vec> intercept,
-                          Pair<Vec>* sums) const = 0;
+  // Plain sums run in the errors, which the caller carries after each block. The squares have no
+  // bias.
+  template <class Value>
+  LINREG_INLINE void add(Index p, const Value& value, Vec weight, bool is_weighted,
+                         BoundedDot* __restrict sums) const {
+    Pair<Vec> residual{};
+    if (need_ & kExactResiduals) {
+      residual = residual_of(p, fit.coef, intercept_, value);
+    } else {
+      residual.hi = (value(p) - fit.y_anchor) + level_;
+      LINREG_UNROLL
+      for (Index j = 0; j < p; ++j) {
+        residual.hi = multiply_add(-fit.coef[j], value(j) - fit.anchors[j], residual.hi);
+      }
+    }
+    const Vec plain = rounded(residual), weighted = is_weighted ? plain * weight : plain;
+    sums[0].sum = multiply_add(weighted, plain, sums[0].sum);
+    const auto add_products = [&](auto factor) LINREG_LAMBDA {
+      sums[1].add(splat(1), factor);
+      LINREG_UNROLL
+      for (Index j = 0; j < p; ++j) sums[2 + j].add(value(j), factor);
+    };
+    if (!(need_ & kExactGradient)) {
+      sums[1].error = sums[1].error + weighted;
+      LINREG_UNROLL
+      for (Index j = 0; j < p; ++j) {
+        sums[2 + j].error = multiply_add(weighted, value(j) - fit.anchors[j], sums[2 + j].error);
+      }
+    } else if (need_ & kExactResiduals) {
+      residual = two_sum(residual.hi, residual.lo);
+      add_products(is_weighted ? times(residual, weight) : residual);
+    } else {
+      add_products(weighted);
+    }
+  }
+
+  // On the sum of the sizes of the terms of sums[1 + j], by the Cauchy-Schwarz inequality.
+  LINREG_INLINE Vec bound(Index j) const {
+    if (!(need_ & kExactGradient)) return Vec{};
+    const Vec anchor = j ? fit.anchors[j - 1] : splat(1);
+    const Vec squares = multiply_add(anchor * fit.weight, anchor, j ? fit.raw[j - 1] : Vec{});
+    return square_root(splat(static_cast<double>(4 * fit.p + 4)) * fit.raw_energy * squares);
+  }
+
+  // That from which the products measure feature j.
+  LINREG_INLINE Vec origin(Index j) const {
+    return need_ & kExactGradient ? Vec{} : fit.anchors[j];
+  }
+
+  const LaneFit& fit;
+
+ private:
+  const Pair<Vec> intercept_;
+  const int need_;
+  Vec level_;
 };
 
-// One round, for the `chosen` lanes. `scratch` holds 4 p + 4.
-LINREG_INLINE void refine_lanes(const LaneFit& fit, Mask chosen, const ResidualPass& pass,
+// Adds the terms of each of the lanes' rows.
+struct ResidualPass {
+  virtual void operator()(const ResidualTerms& terms, BoundedDot* sums) const = 0;
+};
+
+// One round, for the `chosen` lanes. `scratch` holds 6 p + 8.
+LINREG_INLINE void refine_lanes(const LaneFit& fit, Mask chosen, int need, const ResidualPass& pass,
                                 Vec* scratch) {
   const Index p = fit.p;
   Vec *const gradient = scratch, *const step = gradient + p;
   Pair<Vec>* const sums = reinterpret_cast<Pair<Vec>*>(step + p);
+  BoundedDot* const dots = reinterpret_cast<BoundedDot*>(sums + p + 2);
   Pair<Vec> intercept = fit.centre[p];
   for (Index j = 0; j < p; ++j)
     intercept = intercept - fit.centre[j] * Pair<Vec>{fit.coef[j], Vec{}};
-  for (Index j = 0; j < p + 2; ++j) sums[j] = Pair<Vec>{};
-  pass(fit.target, fit.coef, intercept, sums);
+  const ResidualTerms terms(fit, intercept, need);
+  const auto bound = [&](Index j) { return j ? terms.bound(j - 1) : Vec{}; };
+  for (Index j = 0; j < p + 2; ++j) dots[j].start(sums[j].hi = bound(j));
+  pass(terms, dots);
+  for (Index j = 0; j < p + 2; ++j) sums[j] = dots[j].finish(sums[j].hi);
 
-  const Pair<Vec> total = fit.has_intercept ? two_sum(sums[1].hi, sums[1].lo) : Pair<Vec>{};
+  const Pair<Vec> total = fit.has_intercept ? sums[1] : Pair<Vec>{};
   for (Index j = 0; j < p; ++j) {
-    const Pair<Vec> centred = sums[2 + j] - total * fit.centre[j];
+    const Pair<Vec> centred = sums[2 + j] - sums[1] * exact_sum(fit.centre[j], -terms.origin(j));
     gradient[j] = centred.hi;
     step[j] = (centred - two_product(fit.alpha, fit.coef[j])).hi;
     for (Index l = 0; l < j; ++l) step[j] = multiply_add(-fit.unit[l * p + j], step[l], step[j]);

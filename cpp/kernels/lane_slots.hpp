@@ -84,5 +84,16 @@ struct Slots {
   }
 };
 
+// Of a vector of consecutive slots. A store that misses the cache holds up all those behind it.
+LINREG_INLINE void prefetch_results(const ManyFits& fits, Index p, Index slot) {
+  for (Index j = 0; j < p * kLanes; j += 8) prefetch(fits.coef + slot * p + j);
+  prefetch(fits.intercept + slot);
+  if (fits.rows) prefetch(fits.rows + slot);
+  if (fits.centre_value) prefetch(fits.centre_value + slot);
+  if (!fits.residual_rms) return;
+  prefetch(fits.residual_rms + slot);
+  prefetch(fits.target_spread + slot);
+}
+
 }  // namespace LINREG_ISA
 }  // namespace linreg

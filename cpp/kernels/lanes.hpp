@@ -39,7 +39,7 @@ struct Lanes {
 };
 
 LINREG_INLINE constexpr Index solver_vectors(Index p) {
-  return factor_vectors(p) + 3 * p * p + 10 * p + 7;
+  return factor_vectors(p) + 3 * p * p + 13 * p + 11;
 }
 
 // Without statistics, more rounds of refinement can follow one another.
@@ -104,7 +104,9 @@ class LaneTarget {
   }
 
   // Refines the lanes that need it and can gain by it, and returns which.
-  LINREG_INLINE Mask refine(Mask settled, const ResidualPass& pass, Index rounds, Scratch scratch) {
+  LINREG_INLINE Mask refine(Mask settled, const ResidualPass& pass, bool needs_residuals,
+                            Scratch scratch) {
+    const Index rounds = needs_residuals ? 1 : 4;
     const Vec error = select(settled, splat(NAN), splat(kSumError) * evidence_.sensitivity);
     const Mask refined = sound_ & (error <= splat(kMostErrors[rounds - 1]));
     Precise* const centre = scratch.take<Precise>(p() + 1);
@@ -112,21 +114,33 @@ class LaneTarget {
     refined_value_ = centre[p()] = centre_value();
     // These are copies, so that the others can stay in registers.
     Vec *const upper = scratch.take(p() * p()), *const inverse_pivots = scratch.take(p()),
-               *const coef = scratch.take(p());
+               *const coef = scratch.take(p()), *const raw = scratch.take(p());
     for (Index j = 0; j < p(); ++j) {
       for (Index k = 0; k < j; ++k) upper[k * p() + j] = factor_.upper[k * p() + j];
       inverse_pivots[j] = factor_.inverse_pivots[j];
       coef[j] = coef_[j];
+      raw[j] = factor_.raw[j];
     }
-    const LaneFit fit{target_,        p(),
-                      upper,          inverse_pivots,
-                      centre,         factor_.weight,
-                      factor_.alpha,  factor_.has_intercept,
-                      coef,           evidence_.intercept,
-                      refined_value_, evidence_.residual_squares};
+    const LaneFit fit{target_,
+                      p(),
+                      upper,
+                      inverse_pivots,
+                      centre,
+                      factor_.sums.anchors,
+                      raw,
+                      anchor_,
+                      evidence_.raw_energy,
+                      factor_.weight,
+                      factor_.alpha,
+                      factor_.has_intercept,
+                      coef,
+                      evidence_.intercept,
+                      refined_value_,
+                      evidence_.residual_squares};
+    const int need = need_of(refined, needs_residuals);
     for (Index round = 0; round < rounds; ++round) {
       const Mask chosen = round ? refined & (splat(kMostErrors[round - 1]) < error) : refined;
-      if (any_lane(chosen)) refine_lanes(fit, chosen, pass, scratch.next);
+      if (any_lane(chosen)) refine_lanes(fit, chosen, need, pass, scratch.next);
     }
     for (Index j = 0; j < p(); ++j) coef_[j] = coef[j];
     is_refined_ = true;
@@ -188,6 +202,19 @@ class LaneTarget {
 
  private:
   LINREG_INLINE Index p() const { return factor_.p(); }
+
+  // The most that any of these lanes needs.
+  LINREG_INLINE int need_of(Mask chosen, bool needs_residuals) const {
+    // Few rows get the last digits too, as a tiny single fit does.
+    const Mask is_short = evidence_.rows <= splat(kFewRows);
+    if (any_lane(chosen & is_short & ~evidence_.coefficients_hold())) return kEveryNeed;
+    // Any penalty is at most the energy.
+    const Vec penalty = factor_.is_penalized ? evidence_.energy : Vec{};
+    const auto spared =
+        find_savings(evidence_, p(), penalty, evidence_.sensitivity, splat(1), needs_residuals);
+    return any_lane(chosen & ~spared.plain_residuals) * kExactResiduals |
+           any_lane(chosen & ~spared.plain_gradient) * kExactGradient;
+  }
 
   LINREG_INLINE void take_off_penalty() {
     Number squares = own_.rest;
@@ -266,6 +293,15 @@ LINREG_INLINE void store_factor(const Factor& factor, const ManyFits& out, Slots
   }
 }
 
+// A slope that a line may take off its y, and its anchor of y then.
+LINREG_INLINE double as_pilot(double slope) {
+  return fabs(slope) < 1e40 && fabs(slope) > 1e-40 ? slope : 0;
+}
+
+LINREG_INLINE Vec less_pilot(const Vec* anchors, Vec pilot) {
+  return rounded(plus(two_product(-pilot, anchors[0]), anchors[1]));
+}
+
 // Fits all of the table's targets with one factorisation, and returns a bit for each lane in which
 // one is left pending. `memory` holds solver_vectors(features). A line without statistics may have
 // a `pilot`: a slope that was taken off y before it was summed.
@@ -309,7 +345,7 @@ LINREG_INLINE unsigned solve_lanes(const Table& table, const Lanes<Number>& lane
     } else {
       settled = fit.suits_float64(needs_residuals);
       if (lanes.pass && !all_lanes(settled | is_short)) {
-        other = fit.refine(settled | is_short, *lanes.pass, needs_residuals ? 1 : 4, scratch);
+        other = fit.refine(settled | is_short, *lanes.pass, needs_residuals, scratch);
       }
     }
     pending |= ~lane_bits(settled | other | is_short);

@@ -59,6 +59,10 @@ struct Windows {
 // before the previous epoch. Squared weights then stay within float64's range.
 constexpr double kEpoch = 192;
 
+// Up to this length, pivots change so often that it is quicker to sum each of a line's windows
+// anew.
+constexpr Index kMostDirectRows = 24;
+
 // Consecutive windows, which need nothing from those before them.
 struct Stretch {
   Range rows;  // at which they end
@@ -120,6 +124,47 @@ struct Robust {
   const double* conversion = nullptr;
 };
 
+// These fit one member, window or group per lane, and leave Step::pending where they cannot keep
+// the promise. Those that return a bool are false on a value to refuse.
+struct LaneKernels {
+  void (*fit_members)(const Table&, const Member*, Index count, const ManyFits&, double* scratch);
+  void (*fit_members_precisely)(const Table&, const Member*, Index count, const ManyFits&,
+                                double* scratch);
+  // For members that share X and the weights, and differ in their gaps.
+  void (*fit_masked_members)(const Table&, const Member*, Index count, const ManyFits&,
+                             double* scratch);
+  Index (*member_scratch)(Index features, Index count);
+  Index (*masked_scratch)(Index features, Index count);
+  void (*fit_shared_members)(const Table&, Member first, Index y_step, Index count, const ManyFits&,
+                             double* scratch);
+  Index (*shared_scratch)(const Table&, Index count);
+
+  Outcome (*fit_windows)(const Table&, const Windows&, const Stretch&, const ManyFits&,
+                         double* scratch);
+  Index (*window_scratch)(const Table&, const Windows&, const Stretch&, const ManyFits&);
+  // For full windows without a list of starts, whose length divides their number. The table has no
+  // weights, gaps, low parts or order. It gives no residuals.
+  Outcome (*fit_window_tiles)(const Table&, const Stretch&, const ManyFits&, double* scratch);
+  Index (*tile_scratch)(const Table&, Index length);
+
+  // The first sets `sums` to those of some rows, by group. The second adds up several such parts,
+  // and fits some of the groups.
+  bool (*scatter_rows)(const Table&, const Scatter&, Range, double* sums, double* scratch);
+  void (*solve_scattered)(const Table&, const Scatter&, Range codes, double* const* parts,
+                          Index count, const ManyFits&, double* scratch);
+  Index (*scatter_scratch)(const Table&);
+
+  void (*evaluate_rows)(const Table&, Range, const Evaluation&, double* scratch);
+  Index (*evaluation_scratch)(Index columns);
+
+  // Overwrites a fitted member's errors. False if they need the care of a single fit.
+  bool (*robust_errors)(const Table& member, Robust, const ManyFits&, Index slot, double* scratch);
+  Index (*robust_scratch)(const Table& member, Robust);
+};
+
+// Those of the instruction set in use.
+const LaneKernels& lane_kernels();
+
 inline namespace LINREG_ISA {
 
 // That of the table's first target.
@@ -128,7 +173,7 @@ LINREG_INLINE Index slot_of(const Table& table, const Stretch& stretch, Index ro
 }
 
 // The sums of some of the rows. Each group, and a spare one, has totals in double-double or with
-// carries. In float64 it also has plain sums of its latest rows, and its number of rows.
+// carries. In float64 it also has plain sums of its latest rows, and at first no totals.
 struct ScatteredPart {
   // In doubles, for any instruction set.
   static Index size(Index features, Index groups) {
@@ -142,12 +187,12 @@ struct ScatteredPart {
       : stride(terms(features)),
         totals(memory),
         latest(totals + 2 * (groups + 1) * stride),
-        rows(reinterpret_cast<Index*>(latest + (groups + 1) * stride)),
-        zeros_are_exact(rows[groups + 1]) {}
+        has_totals(reinterpret_cast<Index*>(latest + (groups + 1) * stride)),
+        zeros_are_exact(has_totals[groups + 1]) {}
 
   const Index stride;
   double *const totals, *const latest;
-  Index* const rows;
+  Index* const has_totals;
   Index& zeros_are_exact;
 };
 

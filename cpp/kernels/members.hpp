@@ -135,8 +135,7 @@ struct MemberResiduals final : ResidualPass {
   const LaneGroup& group;
   Vec* block;
 
-  LINREG_OUTLINE void operator()(Index, const Vec* coef, Pair<Vec> intercept,
-                                 Pair<Vec>* sums) const override {
+  LINREG_OUTLINE void operator()(const ResidualTerms& terms, BoundedDot* sums) const override {
     const Index p = kFeatures ? kFeatures : table.features;
     for (Index begin = 0; begin < group.longest; begin += kMemberBlock) {
       if (begin % 4096 == 4096 - kMemberBlock) checkpoint();
@@ -144,11 +143,9 @@ struct MemberResiduals final : ResidualPass {
       const bool weighted = read_block(table, group, rows, false, block);
       for (Index r = 0; r < rows.end - begin; ++r) {
         const auto value = [&](Index j) { return block[(1 + j) * kMemberBlock + r]; };
-        add_residual(p, residual_of(p, coef, intercept, value), value, weighted ? block[r] : Vec{},
-                     weighted, sums);
+        terms.add(p, value, weighted ? block[r] : Vec{}, weighted, sums);
       }
-      // The low parts must stay small, or their own rounding would show.
-      for (Index j = 1; j < p + 2; ++j) sums[j] = two_sum(sums[j].hi, sums[j].lo);
+      for (Index j = 1; j < p + 2; ++j) sums[j].carry();
     }
   }
 };

@@ -147,13 +147,13 @@ LINREG_OUTLINE void exact_tile(const Product& product, const ProductTile& tile,
     for (Index e = 0; e < kRows; ++e) {
       LINREG_UNROLL
       for (Index v = 0; v < kVectors; ++v) {
-        out[(first + e) * kProductVectors + v] = dots[e][v].finish(bound(e, v));
+        out[(first + e) * kProductVectors + v] = dots[e][v].parts(bound(e, v));
       }
     }
   }
 }
 
-// As `multiply`, with terms in double-double.
+// As `multiply`, with terms in two parts, as BoundedDot::parts gives them.
 template <class Between, class Emit>
 LINREG_INLINE void multiply_exactly(const Product& product, ExactParts left, ExactParts right,
                                     const Between& between, const Emit& emit) {

@@ -20,13 +20,27 @@ LINREG_INLINE Product fitted_values(const Table& table, Panel panel, Index count
           count, targets.end - targets.begin};
 }
 
-// Turns packed targets into those less their intercepts, in double-double if there are `lows`.
-inline void subtract_intercepts(PrecisePanel strips, Index count, Index used,
-                                const Twofold* intercepts, bool exactly, bool low_parts) {
+// The negated intercepts of a sweep of targets, as vectors.
+class Levels {
+ public:
+  Levels(const Twofold* intercepts, Index used) {
+    for (Index j = 0; j < round_up(used, kLanes); ++j) {
+      hi_[j] = j < used ? -intercepts[j].hi : 0;
+      lo_[j] = j < used ? -intercepts[j].lo : 0;
+    }
+  }
+
+  LINREG_INLINE Pair<Vec> at(Index j) const { return {load(hi_ + j), load(lo_ + j)}; }
+
+ private:
+  double hi_[kSweep], lo_[kSweep];
+};
+
+// To packed targets. Only an exact result has low parts.
+inline void add_levels(PrecisePanel strips, Index count, Index used, const Levels& levels,
+                       bool exactly, bool low_parts) {
   for (Index j = 0; j < used; j += kLanes) {
-    const auto own = [&](Index i) { return j + i < used ? -intercepts[j + i] : Twofold{}; };
-    const Pair<Vec> term{from_lanes([&](Index i) { return own(i).hi; }),
-                         from_lanes([&](Index i) { return own(i).lo; })};
+    const Pair<Vec> term = levels.at(j);
     for (Index r = 0, at = place_of(as_strips(strips.hi), 0, j); r < count; ++r, at += kMostLanes) {
       const Vec hi = load(strips.hi.data + at);
       const Vec lo = low_parts ? load(strips.lo.data + at) + term.lo : term.lo;
@@ -112,10 +126,10 @@ class FeatureBlock {
   bool has_sizes_ = false;
 };
 
-template <class Between>
-LINREG_INLINE void add_exactly_to_strips(const Product& product, FeatureBlock& x,
-                                         const double* slope_lows, PrecisePanel strips,
-                                         const Between& between) {
+// As multiply_exactly, for the product of a block's features with slopes.
+template <class Between, class Emit>
+LINREG_INLINE void fit_exactly(const Product& product, FeatureBlock& x, const double* slope_lows,
+                               const Between& between, const Emit& emit) {
   x.find_sizes();
   double sizes[kSweep];
   for (Index t = 0; t < product.columns; t += kLanes) {
@@ -127,11 +141,7 @@ LINREG_INLINE void add_exactly_to_strips(const Product& product, FeatureBlock& x
     store(sizes + t, size);
   }
   multiply_exactly(product, {x.has_lows ? column_of(x.values.lo, 1) : nullptr, x.row_sizes},
-                   {slope_lows, sizes}, between, [=](Index r, Index j, Pair<Vec> terms) {
-                     const Index at = place_of(as_strips(strips.hi), r, j);
-                     const Pair<Vec> before = strips.at(at), sum = two_sum(before.hi, terms.hi);
-                     strips.set(at, two_sum(sum.hi, sum.lo + (before.lo + terms.lo)));
-                   });
+                   {slope_lows, sizes}, between, emit);
 }
 
 // Multiplies a vector of residuals by their weights, and returns their weighted squares.
@@ -151,23 +161,37 @@ inline Vec weigh_strip(PrecisePanel strips, Index j, const FeatureBlock& x, bool
   return squares[0] + squares[1];
 }
 
-// Of one block, for a sweep of targets. Only exact ones have low parts.
+// Of one block, for a sweep of targets. They have low parts only if the `need` is for exact
+// residuals and an exact gradient.
 template <class Between>
-void form_residuals(const Table& table, Range block, Range targets, const Fitted& fitted,
-                    bool exactly, FeatureBlock& x, PrecisePanel residuals, const Between& between) {
+void form_residuals(const Table& table, Range block, Range targets, const Fitted& fitted, int need,
+                    FeatureBlock& x, PrecisePanel residuals, const Between& between) {
   const Index used = targets.end - targets.begin, p = table.features;
   const Range columns = columns_of_targets(table, targets);
   pack_strips(table, block, columns, nullptr, residuals.hi);
   if (table.drop_missing) clear_gaps(residuals.hi, x.count, used, x.weights);
-  subtract_intercepts(residuals, x.count, used, fitted.intercepts + targets.begin, exactly,
-                      pack_low_strips(table, block, columns, residuals.lo));
+  const bool low_parts = pack_low_strips(table, block, columns, residuals.lo);
+  const Levels levels(fitted.intercepts + targets.begin, used);
   const Product product = fitted_values(table, x.values.hi, x.count, fitted, targets);
-  if (exactly) {
-    const double* const lows = fitted.slope_lows ? fitted.slope_lows + targets.begin * p : nullptr;
-    add_exactly_to_strips(product, x, lows, residuals, between);
-  } else {
-    add_to_strips(product, residuals.hi, between);
+  if (!(need & kExactResiduals)) {
+    add_levels(residuals, x.count, used, levels, false, low_parts);
+    return add_to_strips(product, residuals.hi, between);
   }
+  const double* const lows = fitted.slope_lows ? fitted.slope_lows + targets.begin * p : nullptr;
+  if (!low_parts && !(need & kExactGradient) && p > 0 && p <= kProductDepth) {
+    // The product comes in one piece. In this order, each sum is exact or as small as the residual.
+    return fit_exactly(product, x, lows, between, [=, &levels](Index r, Index j, Pair<Vec> terms) {
+      double* const entry = entry_of(residuals.hi, r, j);
+      const Pair<Vec> y = two_sum(load(entry), levels.at(j).hi);
+      store(entry, ((y.hi + terms.hi) + (y.lo + levels.at(j).lo)) + terms.lo);
+    });
+  }
+  add_levels(residuals, x.count, used, levels, true, low_parts);
+  fit_exactly(product, x, lows, between, [=](Index r, Index j, Pair<Vec> terms) {
+    const Index at = place_of(as_strips(residuals.hi), r, j);
+    const Pair<Vec> before = residuals.at(at), sum = two_sum(before.hi, terms.hi);
+    residuals.set(at, two_sum(sum.hi, sum.lo + (before.lo + terms.lo)));
+  });
 }
 
 template <class Between>
@@ -177,7 +201,7 @@ void sum_sweep(const Table& table, Range block, Range targets, const Fitted& fit
   int need = 0;
   for (Index t = targets.begin; t < targets.end; ++t) need |= fitted.needs[t];
   if (!need) return;
-  form_residuals(table, block, targets, fitted, need & kExactResiduals, x, residuals, between);
+  form_residuals(table, block, targets, fitted, need, x, residuals, between);
   const Index used = targets.end - targets.begin, p = table.features;
   const bool with_lows = (need & kExactResiduals) && (need & kExactGradient);
   const auto add = adding_to(sums, used);
@@ -241,12 +265,16 @@ inline void write_residuals(const Table& table, Range rows, Range targets, const
   FeatureBlock x(table, panel);
   const double blank = table.drop_missing ? NAN : 0;
   const auto write = [&](Range block, Range some, const auto& between) {
-    form_residuals(table, block, some, fitted, true, x, residuals, between);
-    for (Index t = some.begin; t < some.end; ++t) {
-      const double* const column = entry_of(residuals.hi, 0, t - some.begin);
-      double* const own = out + t * table.rows + block.begin;
-      for (Index r = 0; r < x.count; ++r) {
-        own[r] = x.weights[r] > 0 ? column[r * kMostLanes] * units[t] : blank;
+    form_residuals(table, block, some, fitted, kExactResiduals, x, residuals, between);
+    const Index used = some.end - some.begin;
+    for (Index r = 0; r < x.count; ++r) {
+      double* const own = out + (block.begin + r) * table.targets + some.begin;
+      Index j = 0;
+      for (; x.weights[r] > 0 && j + kLanes <= used; j += kLanes) {
+        store(own + j, load(entry_of(residuals.hi, r, j)) * load(units + some.begin + j));
+      }
+      for (; j < used; ++j) {
+        own[j] = x.weights[r] > 0 ? *entry_of(residuals.hi, r, j) * units[some.begin + j] : blank;
       }
     }
   };

@@ -82,6 +82,21 @@ LINREG_INLINE void correlate(PrecisePanel data, PrecisePanel weighted, Index j, 
   add_lanes(sums, sum_dots<kGroup>(dots, bounds), kGroup);
 }
 
+// Adds the sums of one row with weight w to `sums`: w r^2, w r, and w r x for each feature.
+template <class Value>
+LINREG_INLINE void add_residual(Index p, Pair<Vec> residual, const Value& value, Vec weight,
+                                bool is_weighted, Pair<Vec>* __restrict sums) {
+  residual = two_sum(residual.hi, residual.lo);
+  const Pair<Vec> weighted = is_weighted ? residual * Pair<Vec>{weight, Vec{}} : residual;
+  sums[0].hi = multiply_add(weighted.hi, residual.hi, sums[0].hi);
+  add_loosely(sums[1], weighted);
+  LINREG_UNROLL
+  for (Index j = 0; j < p; ++j) {
+    const Pair<Vec> product = two_product(weighted.hi, value(j));
+    add_loosely(sums[2 + j], {product.hi, multiply_add(weighted.lo, value(j), product.lo)});
+  }
+}
+
 // All the sums of a target in one sweep, as is faster while they fit the registers. The slopes are
 // float64. Dense columns are read where they are.
 template <Index kFeatures, bool kExact>

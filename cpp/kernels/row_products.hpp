@@ -38,9 +38,7 @@ LINREG_INLINE void add_exact_combination(const double* factors, Index count, con
     const Vec rest = lows ? multiply_add(load(lows + i * step), factor, term.lo) : term.lo;
     total = {sum.hi, total.lo + (sum.lo + rest)};
   }
-  total = two_sum(total.hi, total.lo);
-  if (used >= kLanes) return store_pairs(out, load_pairs(out) + total);
-  for (Index i = 0; i < used % kLanes; ++i) out[i] = out[i] + Twofold{total.hi[i], total.lo[i]};
+  add_lanes(out, two_sum(total.hi, total.lo), used);
 }
 
 inline void project_exactly(const Table& table, Range features, const double* shift,

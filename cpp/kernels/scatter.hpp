@@ -9,7 +9,7 @@ inline namespace LINREG_ISA {
 
 constexpr Index kScatterRows = 256;
 // Larger sums than this are fetched some rows before they are needed.
-constexpr Index kCachedBytes = 500000, kScatterAhead = 24;
+constexpr Index kCachedBytes = 500000, kScatterAhead = 48;
 
 inline Index scatter_scratch(const Table& table) {
   const TermLayout layout{table.features, 1, false};
@@ -18,16 +18,17 @@ inline Index scatter_scratch(const Table& table) {
 }
 
 // So many rows are summed plainly before they join a group's compensated totals.
-constexpr Index kLatestRows = 32;
+constexpr double kLatestRows = 64;
 
 LINREG_OUTLINE inline void move_to_totals(const ScatteredPart& part, Index code, Index vectors) {
   Precise* const totals = reinterpret_cast<Precise*>(part.totals + 2 * code * part.stride);
   Vec* const latest = reinterpret_cast<Vec*>(part.latest + code * part.stride);
   for (Index v = 0; v < vectors; ++v) {
-    if (part.rows[code] == kLatestRows) totals[v] = Precise{};
+    if (!part.has_totals[code]) totals[v] = Precise{};
     add_compensated(totals[v].hi, totals[v].lo, latest[v]);
     latest[v] = Vec{};
   }
+  part.has_totals[code] = true;
 }
 
 template <class Number, bool kLine>
@@ -41,7 +42,7 @@ bool scatter_rows_as(const Table& table, const Scatter given, Range rows, double
   const Index size = (1 + kIsPrecise<Number>)*(kLine ? 8 : part.stride), spare = given.groups;
   const bool is_large = 8 * size * given.groups > kCachedBytes;
   for (Index e = 0; e < (spare + 1) * size; e += kLanes) store(sums + e, Vec{});
-  for (Index code = 0; code <= spare; ++code) part.rows[code] = 0;
+  for (Index code = 0; code <= spare; ++code) part.has_totals[code] = false;
   for (Index row = rows.begin; row < rows.end; row += kLanes) {
     if (row >= cache.held.end && !cache.fill(row, smaller(row + kScatterRows, rows.end)))
       return false;
@@ -53,10 +54,13 @@ bool scatter_rows_as(const Table& table, const Scatter given, Range rows, double
     }
     cache.prefetch_after(row, columns);
     prefetch(given.codes + row + kScatterRows);
-    for (Index i = 0; is_large && i < kLanes && row + kScatterAhead + kLanes <= rows.end; ++i) {
-      const Index later = codes[kScatterAhead + i];
-      for (Index e = 0; e < size; e += 8) prefetch(sums + later * size + e);
-      prefetch(given.anchors + later * columns);
+    if (is_large && row + kScatterAhead + kLanes <= rows.end) {
+      const auto fetch = [later = codes + kScatterAhead](const double* first, Index step) {
+        LINREG_UNROLL
+        for (Index i = 0; i < kLanes; ++i) prefetch(first + later[i] * step);
+      };
+      fetch(given.anchors, columns);
+      for (Index e = 0; e < size; e += 8) fetch(sums + e, size);
     }
     const auto anchor = [&](Index j) {
       return from_lanes([&](Index i) { return given.anchors[codes[i] * columns + j]; });
@@ -72,7 +76,8 @@ bool scatter_rows_as(const Table& table, const Scatter given, Range rows, double
       }
     }
     for (Index i = 0; !kIsPrecise<Number> && i < kLanes; ++i) {
-      if (++part.rows[codes[i]] % size_t{kLatestRows} == 0) move_to_totals(part, codes[i], vectors);
+      if (sums[codes[i] * size + terms.layout().tally()] >= kLatestRows)
+        move_to_totals(part, codes[i], vectors);
     }
   }
   part.zeros_are_exact = cache.zeros_are_exact;
@@ -107,7 +112,7 @@ void solve_scattered_as(const Table& table, const Scatter& given, Range codes, d
         Precise total{};
         for (Index part = 0; part < count; ++part) {
           const ScatteredPart own = part_at(part);
-          if (kIsPrecise<Number> || own.rows[code(i)] >= kLatestRows) {
+          if (kIsPrecise<Number> || own.has_totals[code(i)]) {
             total =
                 total + reinterpret_cast<const Precise*>(own.totals + 2 * code(i) * own.stride)[v];
           }

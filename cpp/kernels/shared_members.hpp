@@ -95,11 +95,10 @@ struct SpacedResiduals final : ResidualPass {
   SpacedResiduals(const Table& whole, Member member, Index step, Vec* memory)
       : table(whole), first(member), y_step(step), block(memory) {}
 
-  void operator()(Index target, const Vec* coef, Precise intercept, Precise* sums) const override {
-    const SpacedMembers members(first, y_step, target);
+  void operator()(const ResidualTerms& terms, BoundedDot* sums) const override {
+    const SpacedMembers members(first, y_step, terms.fit.target);
     with_features(table.features, [&](auto features) {
-      MemberResiduals<decltype(features)::value>(table, members.group, block)(0, coef, intercept,
-                                                                              sums);
+      MemberResiduals<decltype(features)::value>(table, members.group, block)(terms, sums);
     });
   }
 
@@ -108,16 +107,6 @@ struct SpacedResiduals final : ResidualPass {
   const Index y_step;
   Vec* const block;
 };
-
-// A store that misses the cache holds up all those behind it.
-LINREG_INLINE void prefetch_results(const ManyFits& fits, Index p, Index slot) {
-  for (Index j = 0; j < p * kLanes; j += 8) prefetch(fits.coef + slot * p + j);
-  const double* const others[] = {fits.intercept, fits.centre_value, fits.residual_rms,
-                                  fits.target_spread};
-  for (const double* own : others) {
-    if (own) prefetch(own + slot);
-  }
-}
 
 // The members fill whole vectors and consecutive slots, and their y is evenly spaced.
 inline void fit_shared_members(const Table& table, Member first, Index y_step, Index count,

@@ -109,6 +109,15 @@ struct BoundedDot {
     error = error + multiply_add(a.lo, b.hi, multiply_add(a.hi, b.lo, advance(a.hi, b.hi)));
   }
 
+  // Keeps the error small, or its own rounding would show.
+  LINREG_INLINE void carry() {
+    const Pair<Vec> whole = two_sum(sum, error);
+    sum = whole.hi;
+    error = whole.lo;
+  }
+
+  // The first is a multiple of the bias' last bit, and the second about that size.
+  LINREG_INLINE Pair<Vec> parts(Vec bound) const { return {sum - bias(bound), error}; }
   LINREG_INLINE Pair<Vec> finish(Vec bound) const { return two_sum(sum - bias(bound), error); }
 };
 

@@ -199,6 +199,8 @@ LINREG_INLINE Vec magnitude(Vec a) {
 #endif
 }
 
+LINREG_INLINE double square_root(double a) { return sqrt(a); }
+
 LINREG_INLINE Vec square_root(Vec a) {
 #if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
   return _mm256_sqrt_pd(a);

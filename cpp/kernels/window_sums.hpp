@@ -231,10 +231,6 @@ class ScannedSums {
   Precise totals_[kTerms];  // with the carries of compensated summation
 };
 
-// Up to this length, pivots change so often that it is quicker to sum each of a line's windows
-// anew.
-constexpr Index kMostDirectRows = 24;
-
 // As ScannedSums writes them, for full windows of rows that count alike. Each is anchored at its
 // own last row, and `anchors` gets a vector of x and one of y for each vector of windows.
 inline void sum_directly(const WindowRows& rows, Index begin, Index end, Vec pilot,

@@ -105,10 +105,7 @@ class WindowSweep {
   }
 
   // A line's recent slope leaves little of y, which spares an intercept far from the data.
-  void choose_pilot(Index row) {
-    const double slope = fits_.coef[slot_of(table_, stretch_, row)];
-    pilot_ = fabs(slope) < 1e40 && fabs(slope) > 1e-40 ? slope : 0;
-  }
+  void choose_pilot(Index row) { pilot_ = as_pilot(fits_.coef[slot_of(table_, stretch_, row)]); }
 
   void turn_precise(Index row) {
     // A return to float64 costs a window's rows, so it waits until that is small beside the gain.
@@ -234,7 +231,7 @@ class WindowSweep {
     Vec anchors[2 * kMostBatch];
     for (Index e = 0; e < (given.stride ? 2 * divide_up(end - begin, kLanes) : 2); e += 2) {
       anchors[e] = given.data[e];
-      anchors[e + 1] = rounded(plus(two_product(-pilot, given.data[e]), given.data[e + 1]));
+      anchors[e + 1] = less_pilot(given.data + e, pilot);
     }
     return solve_batch<Vec>(begin, end, {anchors, given.stride},
                             [&](Index, const Lanes<Vec>& lanes) LINREG_LAMBDA {
@@ -242,14 +239,10 @@ class WindowSweep {
                             });
   }
 
-  // Also the results' memory, because a store that misses the cache holds up all those behind it.
   LINREG_INLINE void prefetch_after(Index row) const {
     rows_.cache.prefetch_after(row, kLine ? 2 : width(table_));
     if (table_.order || stretch_.all_targets > 1) return;
-    const Index p = kLine ? 1 : table_.features, later = row + 16 * kLanes;
-    for (Index j = 0; j < p * kLanes; j += 8) prefetch(fits_.coef + later * p + j);
-    prefetch(fits_.intercept + later);
-    prefetch(fits_.rows + later);
+    prefetch_results(fits_, kLine ? 1 : table_.features, row + 16 * kLanes);
   }
 
   const Table table_;

@@ -60,8 +60,8 @@ class Predictors {
 double evaluate_row(const Table& table, Index row, const ManyFits& fit, double* scratch) {
   const Predictors one(fit, table.features, 1, [](Index) { return Index{0}; });
   double value;
-  kernels().evaluate_rows(table, {row, row + 1}, {one.layout, one.entries.data(), 1, &value, 0, 0},
-                          scratch);
+  lane_kernels().evaluate_rows(table, {row, row + 1},
+                               {one.layout, one.entries.data(), 1, &value, 0, 0}, scratch);
   return value;
 }
 
@@ -71,7 +71,7 @@ void evaluate_stack(const Members& stack, const Index* slots, const ManyFits& fi
   const Index per_task =
       round_up(divide_up(kValuesPerTask, table.rows * width(table)), kMostTogether);
   parallel_ranges(stack.count, table.rows < kValuesPerTask ? per_task : 1, [&](Range some) {
-    Buffer<double> scratch(kernels().evaluation_scratch(width(table) + kMostTogether));
+    Buffer<double> scratch(lane_kernels().evaluation_scratch(width(table) + kMostTogether));
     Member members[kMostTogether];
     for (Index first = some.begin, count; first < some.end; first += count) {
       members[0] = stack[first];
@@ -83,8 +83,8 @@ void evaluate_stack(const Members& stack, const Index* slots, const ManyFits& fi
                            [=](Index i) { return slots ? slots[first + i] : first + i; });
       const Evaluation wanted{own.layout, own.entries.data(), count, out + first * member_step,
                               row_step,   member_step};
-      kernels().evaluate_rows(MemberTable(table, members, table.targets * count).table,
-                              {0, table.rows}, wanted, scratch.data());
+      lane_kernels().evaluate_rows(MemberTable(table, members, table.targets * count).table,
+                                   {0, table.rows}, wanted, scratch.data());
     }
   });
 }
@@ -97,8 +97,8 @@ void evaluate_groups(const Table& table, const Index* codes, const Index* ranks,
   const Evaluation wanted{all.layout, all.entries.data(), targets, out, targets, 1, codes};
   const Index step = round_up(divide_up(kValuesPerTask, table.features * targets), kMostLanes);
   parallel_ranges(table.rows, step, [&](Range some) {
-    Buffer<double> scratch(kernels().evaluation_scratch(width(table)));
-    kernels().evaluate_rows(table, some, wanted, scratch.data());
+    Buffer<double> scratch(lane_kernels().evaluation_scratch(width(table)));
+    lane_kernels().evaluate_rows(table, some, wanted, scratch.data());
   });
 }
 
@@ -112,13 +112,13 @@ void find_robust_errors(const Members& members, Robust robust, const ManyFits& f
     for (Index slot = some.begin; slot < some.end; ++slot) {
       longest.rows = larger(longest.rows, members[slot].rows);
     }
-    Buffer<double> scratch(kernels().robust_scratch(longest, robust));
+    Buffer<double> scratch(lane_kernels().robust_scratch(longest, robust));
     for (Index slot = some.begin; slot < some.end; ++slot) {
       const Member member = members[slot];
       // Without degrees of freedom the errors stay NaN, and those of a perfect fit stay 0.
       needs_care[slot] = fits.freedom[slot] > 0 && fits.residual_rms[slot] > 0 &&
-                         !kernels().robust_errors(MemberTable(members.table, &member, 1).table,
-                                                  robust, fits, slot, scratch.data());
+                         !lane_kernels().robust_errors(MemberTable(members.table, &member, 1).table,
+                                                       robust, fits, slot, scratch.data());
     }
   });
 }

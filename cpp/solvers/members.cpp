@@ -42,15 +42,15 @@ class Strip {
     if (!in_lanes || table_.order || !table_.drop_missing)
       fit_runs(in_lanes ? kFewestValuesTogether : 0);
     if (in_lanes && differ_in_gaps_alone()) {
-      Buffer<double> scratch(kernels().masked_scratch(table_.features, count_));
-      kernels().fit_masked_members(table_, members_, count_, fits_, scratch.data());
+      Buffer<double> scratch(lane_kernels().masked_scratch(table_.features, count_));
+      lane_kernels().fit_masked_members(table_, members_, count_, fits_, scratch.data());
       keep_pending();
     }
     if (in_lanes && count_ > 0) {
-      Buffer<double> scratch(kernels().member_scratch(table_.features, count_));
+      Buffer<double> scratch(lane_kernels().member_scratch(table_.features, count_));
       fit_in_float64(scratch.data());
       if (count_ > 0)
-        kernels().fit_members_precisely(table_, members_, count_, fits_, scratch.data());
+        lane_kernels().fit_members_precisely(table_, members_, count_, fits_, scratch.data());
       keep_pending();
     }
     for (Index i = 0; i < count_ && acceptable_; ++i) {
@@ -78,11 +78,11 @@ class Strip {
   // If nearly all of the first few need double-double, so will the others.
   void fit_in_float64(double* scratch) {
     const Index tried = count_ > 2 * kMostLanes ? kMostLanes : count_;
-    kernels().fit_members(table_, members_, tried, fits_, scratch);
+    lane_kernels().fit_members(table_, members_, tried, fits_, scratch);
     if (std::count_if(members_, members_ + tried,
                       [&](const Member& own) { return is_pending(own); }) < kMostLanes - 1) {
       if (tried < count_)
-        kernels().fit_members(table_, members_ + tried, count_ - tried, fits_, scratch);
+        lane_kernels().fit_members(table_, members_ + tried, count_ - tried, fits_, scratch);
     } else {
       for (Index i = tried; i < count_; ++i) fits_.step[members_[i].slot] = Step::pending;
     }
@@ -144,8 +144,9 @@ Index fit_shared(const Members& stack, Range slots, const ManyFits& fits) {
       table.columns[table.features].low) {
     return slots.begin;
   }
-  Buffer<double> scratch(kernels().shared_scratch(table, count));
-  kernels().fit_shared_members(table, stack[slots.begin], *y_step, count, fits, scratch.data());
+  Buffer<double> scratch(lane_kernels().shared_scratch(table, count));
+  lane_kernels().fit_shared_members(table, stack[slots.begin], *y_step, count, fits,
+                                    scratch.data());
   return slots.begin + count;
 }
 
@@ -251,7 +252,8 @@ bool fit_batch(const Members& stack, const ManyFits& fits) {
   if (interleaved || (count > 1 && share_rows(table, stack[0], stack[1]))) {
     strip = smaller(interleaved && is_shared ? 2048 : 512, divide_up(count, in_lanes ? 4 : 2));
   }
-  if (in_lanes) strip = round_up(strip, kMostLanes);
+  // A strip's first members are a trial, which may be wasted.
+  if (in_lanes) strip = round_up(larger(strip, smaller(count / 8, 64)), kMostLanes);
 
   std::atomic<bool> acceptable{true};
   const auto fit_strip = [&](Index task) {

@@ -99,8 +99,8 @@ struct Outputs {
     Robust robust = *errors.robust;
     robust.conversion = conversion.data();
     const BasisTable basis(member, {0, member.rows}, polynomial.domain, degree);
-    Buffer<double> scratch(kernels().robust_scratch(basis.table, robust));
-    if (!kernels().robust_errors(basis.table, robust, own, 0, scratch.data())) {
+    Buffer<double> scratch(lane_kernels().robust_scratch(basis.table, robust));
+    if (!lane_kernels().robust_errors(basis.table, robust, own, 0, scratch.data())) {
       fits.step[slot] = Step::pending;
     }
   }

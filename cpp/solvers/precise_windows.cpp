@@ -106,7 +106,7 @@ class PendingWindows {
         window_(single_),
         solution_(table.features, 1),
         squared_(table.features, 1),
-        scratch_(fits.residuals ? kernels().evaluation_scratch(width(table)) : 0) {}
+        scratch_(fits.residuals ? lane_kernels().evaluation_scratch(width(table)) : 0) {}
 
   void fit(Index row) {
     const Index start = stretch_.start(row);

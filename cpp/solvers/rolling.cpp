@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "linalg/parts_of_tables.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/pool.hpp"
 #include "solvers/precise_windows.hpp"
@@ -16,6 +17,8 @@ namespace {
 constexpr Index kValuesPerTask = 32768;
 // So many targets share one factorisation of X. More would push the suffixes out of the cache.
 constexpr Index kTargetsTogether = 32;
+// Of one window. A tile holds nine times as many.
+constexpr Index kMostTiledValues = 10000;
 
 // The first index in a range at which `holds`, which then holds to its end.
 template <class Test>
@@ -140,20 +143,6 @@ class Starts {
   Index groups_;
 };
 
-// X with some of the targets.
-struct SomeTargets {
-  SomeTargets(const Table& whole, Range targets)
-      : table(whole), columns(whole.features + targets.end - targets.begin) {
-    const Column* const y = whole.columns + whole.features;
-    std::copy(y + targets.begin, y + targets.end, std::copy(whole.columns, y, columns.data()));
-    table.columns = columns.data();
-    table.targets = targets.end - targets.begin;
-  }
-
-  Table table;
-  Buffer<Column, 64> columns;
-};
-
 // For each target, how many of the rows before each position count.
 void count_rows(const Table& table, Index* counts) {
   parallel_for(table.targets, [&](Index t) {
@@ -190,6 +179,51 @@ bool share_gaps(const Table& table, Range rows) {
   return true;
 }
 
+// The rows of a tile, if full windows of these can be fitted in tiles, and otherwise 0.
+Index tile_rows(const Table& table, const Windows& windows, const ManyFits& fits) {
+  const bool are_alike = !table.weights && !table.drop_missing && !table.order &&
+                         !has_low_parts(table) && !windows.tick_span && !windows.time_spans &&
+                         windows.halflife == 0;
+  const Index columns = table.features + smaller(table.targets, kTargetsTogether);
+  const bool fit_cache = windows.rows <= kMostTiledValues / columns;
+  const bool are_long = windows.rows >= fits.min_rows &&
+                        windows.rows >= (columns == 2 ? kMostDirectRows : kMostLanes);
+  return are_alike && fit_cache && are_long && !fits.residuals ? kMostLanes * windows.rows : 0;
+}
+
+// Of a stretch without a list of starts. A last tile may have two lanes to spare.
+Range tiled_part(const Stretch& stretch) {
+  const Index length = stretch.reach + 1;
+  const Index begin = larger(stretch.rows.begin, stretch.earliest + stretch.reach);
+  const Index lanes = larger(stretch.rows.end - begin, 0) / length;
+  return {begin, begin + length * smaller(lanes, (lanes + 2) / kMostLanes * kMostLanes)};
+}
+
+Outcome sweep(const Table& table, const Windows& windows, const Stretch& stretch,
+              const ManyFits& fits) {
+  if (stretch.rows.begin == stretch.rows.end) return Outcome::settled;
+  Buffer<double> scratch(lane_kernels().window_scratch(table, windows, stretch, fits));
+  return lane_kernels().fit_windows(table, windows, stretch, fits, scratch.data());
+}
+
+// In tiles, but for its ends.
+Outcome sweep_stretch(const Table& table, const Windows& windows, const Stretch& stretch,
+                      const ManyFits& fits) {
+  const Range tiled =
+      !stretch.starts && tile_rows(table, windows, fits) ? tiled_part(stretch) : Range{};
+  if (tiled.begin == tiled.end) return sweep(table, windows, stretch, fits);
+  const auto part = [&](Range rows) {
+    Stretch own = stretch;
+    own.rows = rows;
+    own.earliest = stretch.start(rows.begin);
+    return own;
+  };
+  Buffer<double> scratch(lane_kernels().tile_scratch(table, windows.rows));
+  return std::max({sweep(table, windows, part({stretch.rows.begin, tiled.begin}), fits),
+                   lane_kernels().fit_window_tiles(table, part(tiled), fits, scratch.data()),
+                   sweep(table, windows, part({tiled.end, stretch.rows.end}), fits)});
+}
+
 bool fit_stretch(const Table& table, const Windows& windows, const Stretch& stretch,
                  const ManyFits& fits) {
   const auto for_each_target = [&](const auto& visit) {
@@ -204,8 +238,7 @@ bool fit_stretch(const Table& table, const Windows& windows, const Stretch& stre
     return for_each_target(
         [&](const Table& one, const Stretch& own) { return fit_stretch(one, windows, own, fits); });
   }
-  Buffer<double> scratch(kernels().window_scratch(table, windows, stretch, fits));
-  const Outcome outcome = kernels().fit_windows(table, windows, stretch, fits, scratch.data());
+  const Outcome outcome = sweep_stretch(table, windows, stretch, fits);
   if (outcome != Outcome::pending) return outcome == Outcome::settled;
   return for_each_target([&](const Table& one, const Stretch& own) {
     fit_pending_windows(one, windows, own, fits);
@@ -220,9 +253,14 @@ bool fit_rolling(const Table& table, const Windows& windows, const Index* bounds
   const Starts all_starts(table, windows, bounds, groups);
   const Index k = table.targets, chunks = divide_up(k, kTargetsTogether);
   const Index least_rows = divide_up(kValuesPerTask, table.features + divide_up(k, chunks));
+  const Index tile = tile_rows(table, windows, fits);
   std::vector<Index> ends{0};
-  while (ends.back() < table.rows)
-    ends.push_back(all_starts.end_of_stretch(ends.back(), least_rows));
+  while (ends.back() < table.rows) {
+    // Whole tiles, after the windows that are not yet full.
+    const Index rows =
+        tile ? round_up(least_rows, tile) + (windows.rows - 1) * !ends.back() : least_rows;
+    ends.push_back(all_starts.end_of_stretch(ends.back(), rows));
+  }
 
   // Decay forgets rows that still count as observations, so their number cannot come from its sums.
   const bool decays = windows.halflife > 0,

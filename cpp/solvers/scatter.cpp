@@ -56,15 +56,16 @@ bool fit_scattered(const Table& table, const Index* codes, const Index* ranks, I
     const Scatter scatter{codes, ranks, groups, anchors.data(), is_precise};
     std::atomic<bool> acceptable{true};
     parallel_for(used_parts, [&](Index part) {
-      Buffer<double> scratch(kernels().scatter_scratch(table));
+      Buffer<double> scratch(lane_kernels().scatter_scratch(table));
       const Range own{rows * part / used_parts, rows * (part + 1) / used_parts};
-      if (!kernels().scatter_rows(table, scatter, own, part_sums[part], scratch.data()))
+      if (!lane_kernels().scatter_rows(table, scatter, own, part_sums[part], scratch.data()))
         acceptable = false;
     });
     if (!acceptable) return NAN;
     parallel_ranges(groups, 2048, [&](Range some) {
-      Buffer<double> scratch(kernels().scatter_scratch(table));
-      kernels().solve_scattered(table, scatter, some, part_sums, used_parts, fits, scratch.data());
+      Buffer<double> scratch(lane_kernels().scatter_scratch(table));
+      lane_kernels().solve_scattered(table, scatter, some, part_sums, used_parts, fits,
+                                     scratch.data());
     });
     return static_cast<double>(std::count(fits.step, fits.step + groups, Step::pending)) /
            static_cast<double>(groups);
