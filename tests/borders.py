@@ -128,12 +128,39 @@ def draw_correlated(seed):
     return Case(X, Y, weights, alpha, True, exact, condition)
 
 
+def draw_nearly_exact(seed):
+    """Targets that a sample of the rows fits as well as all do, or only seems to."""
+    rng = np.random.default_rng([seed, 19])
+    n, p, k = [(300, 1, 100), (400, 3, 100), (500, 8, 90), (600, 20, 80)][seed % 4]
+    condition = rng.choice([1, 10, 100, 2000])
+    X = _features(rng, n, p, condition, True)
+    twist, unsampled = rng.choice(["none", "outliers", "far row", "rare column"]), [1, 2]
+    if twist == "far row":
+        X[unsampled[0]] += 1e4 * X.std(axis=0)
+    elif twist == "rare column" and p > 1:
+        X[:, 0] = rng.choice([0, 1e-6]) * rng.standard_normal(n)
+        X[unsampled, 0] = 1
+    Y = (X - X[0]) / X.std(axis=0) @ rng.standard_normal((p, k)) + rng.choice([0, 1, 1e4])
+    Y += rng.choice([0, 1e-13, 1e-10, 1e-7], k) * rng.standard_normal((n, k))
+    if twist == "outliers":
+        Y[unsampled] += rng.choice([0, 1e-5, 1, 1e5], k) * rng.standard_normal((2, k))
+    weights, kept = 10 ** rng.uniform(-3, 3, n) if seed % 3 == 0 else None, np.ones(n, bool)
+    if seed % 5 == 0:
+        X[4, 0] = Y[0] = np.nan
+        kept[[0, 4]] = False
+    exact = decimals.solve(X[kept], Y[kept], None if weights is None else weights[kept])
+    return Case(X, Y, weights, 0.0, True, exact, condition)
+
+
 def check(method, case, backend):
     options = {"intercept": case.intercept, "missing": "drop", "backend": backend}
     with warnings.catch_warnings(action="ignore", category=lf.RankWarning):
         if method == "ridge":
             fit = lf.ridge(case.X, case.Y, case.alphas, weights=case.weights, **options)
             case.exact.check(fit)
+            if case.intercept and (varies := case.exact.target_spread > 0).any():
+                wanted = fit.mse[varies] / case.exact.target_spread[varies] ** 2
+                np.testing.assert_allclose(1 - fit.r2[varies], wanted, rtol=1e-8, atol=3e-16)
         elif case.X.shape[1] < len(case.X):
             total = lf.Accumulator(**options)
             for rows in np.array_split(np.arange(len(case.X)), 2):

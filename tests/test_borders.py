@@ -1,5 +1,7 @@
 """The promise holds for many features and targets, in every step and at its borders."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -92,6 +94,39 @@ def test_many_targets_of_all_dummies_with_dropped_rows(rng, backend, gapped):
 def test_many_targets_of_correlated_features(backend, seed):
     """Around the conditions at which an orthonormal basis spares most targets their refinement."""
     borders.check("ridge", borders.draw_correlated(seed), backend)
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_many_nearly_exact_targets(backend, seed):
+    borders.check("ridge", borders.draw_nearly_exact(seed), backend)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_value_among_many_exact_targets_is_refused(rng, backend, value):
+    X = rng.standard_normal((500, 3))
+    Y = X @ rng.standard_normal((3, 100))
+    Y[1, 70] = value
+    with pytest.raises(ValueError, match="row 1"):
+        lf.ols(X, Y, backend=backend)
+
+
+@pytest.mark.parametrize("condition", [1, 30, 2000])
+@pytest.mark.parametrize("noise", [1, 1e-4, 1e-9, 0])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_members_are_refined_to_their_need(rng, backend, condition, noise, intercept):
+    X = np.stack([conditioned(rng, 300, 4, condition, offset=3 * intercept)[0] for _ in range(9)])
+    X[::2] = np.repeat(X[::2, :10], 30, axis=1)  # whose roundings add up
+    y = X @ rng.standard_normal(4)
+    y += noise * np.sin(1e3 * y)
+    weights = rng.uniform(0.5, 2, y.shape)
+    fits = lf.ols_batch(X, y, weights=weights, intercept=intercept, stats=True, backend=backend)
+    for i in range(len(X)):
+        own = SimpleNamespace(
+            coef=fits.coef[[i]],
+            intercept=fits.intercept[i],
+            mse=fits.sigma[i] ** 2 * (296 - intercept) / weights[i].sum(),
+        )
+        decimals.solve(X[i], y[i, :, None], weights[i], intercept=intercept).check(own)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -24,9 +24,9 @@ def check(seed: int, method: str, backends: list[str]) -> int:
 
 
 def check_borders(seed: int, method: str, backends: list[str]) -> int:
-    cases = [borders.draw(seed)] + (
-        [borders.draw_correlated(seed // 3)] if method == "ridge" else []
-    )
+    cases = [borders.draw(seed)]
+    if method == "ridge":
+        cases += [borders.draw_correlated(seed // 3), borders.draw_nearly_exact(seed // 3)]
     for case, backend in itertools.product(cases, backends):
         borders.check(method, case, backend)
     return len(cases) * len(backends)

@@ -97,7 +97,7 @@ py::array residuals(py::handle view, py::handle given) {
   HeldFields held(given);
   Residuals pointers = held.residuals();
   pointers.scales = held.hold(given.attr("scales"));
-  const py::array values = make_array<double>({table.targets, table.rows});
+  const py::array values = make_array<double>({table.rows, table.targets});
   double* const out = Dense<double>(values).data();
   run(size_of_pass(table, 3 * table.features), [&] { residual_pass(table, pointers, out); });
   return values;

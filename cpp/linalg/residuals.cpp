@@ -66,6 +66,21 @@ bool any_need(const Table& table, const unsigned char* needs, Need wanted) {
 
 }  // namespace
 
+void subtract_values_at(const Twofold* point, const Twofold* params, Index features, Index count,
+                        Twofold* intercepts) {
+  // The kernel's vectors run across the targets.
+  const Index step = smaller(count, 4 * kMostLanes);
+  Buffer<Twofold, 256> slopes(features * step);
+  for (Index first = 0; first < count; first += step) {
+    const Index used = smaller(step, count - first);
+    for (Index t = 0; t < used; ++t) {
+      const Twofold* const own = params + (first + t) * (features + 1) + 1;
+      for (Index j = 0; j < features; ++j) slopes[j * step + t] = own[j];
+    }
+    kernels().subtract_precise_rows(intercepts + first, used, point, slopes.data(), step, features);
+  }
+}
+
 ResidualSums::ResidualSums(const Table& table, bool gradient)
     : gradient_(gradient),
       in_strips_(table.targets >= kManyResiduals),
@@ -76,13 +91,16 @@ ResidualSums::ResidualSums(const Table& table, bool gradient)
       sums_(terms_ * (table.targets + 1)) {}
 
 ResidualSums::ResidualSums(const Table& table, const Twofold* params, const unsigned char* needs,
-                           const double* anchors)
+                           const double* anchors, const Twofold* centre)
     : ResidualSums(table, any_need(table, needs, kGradient)) {
   if (in_strips_) {
-    sum_in_strips(table, params, needs, anchors);
-  } else {
-    sum_each(table, params, std::accumulate(needs, needs + table.targets, 0, std::bit_or()),
-             anchors);
+    sum_in_strips(table, params, needs, anchors, centre);
+    return;
+  }
+  sum_each(table, params, std::accumulate(needs, needs + table.targets, 0, std::bit_or()), anchors);
+  for (Index t = 0; t < table.targets; ++t) {
+    Twofold* const own = &sums_[t * by_target_];
+    kernels().subtract_precise_rows(own + 2, table.features, own + 1, centre, 0, 1);
   }
 }
 
@@ -102,7 +120,8 @@ ResidualSums::ResidualSums(const Table& table, const Twofold* params, bool gradi
     return;
   }
   const Buffer<unsigned char> needs(table.targets, static_cast<unsigned char>(need));
-  sum_in_strips(table, params, needs.data(), Buffer<double>(table.features, 0.0).data());
+  sum_in_strips(table, params, needs.data(), Buffer<double>(table.features, 0.0).data(),
+                Buffer<Twofold>(table.features, Twofold{}).data());
 }
 
 void ResidualSums::sum_each(const Table& table, const Twofold* params, int need,
@@ -122,7 +141,8 @@ void ResidualSums::sum_each(const Table& table, const Twofold* params, int need,
 }
 
 void ResidualSums::sum_in_strips(const Table& table, const Twofold* params,
-                                 const unsigned char* needs, const double* anchors) {
+                                 const unsigned char* needs, const double* anchors,
+                                 const Twofold* centre) {
   const Index p = table.features, k = table.targets;
   const auto slope = [=](Index t, Index j) { return params[t * (p + 1) + 1 + j]; };
   bool has_lows = false;
@@ -131,16 +151,17 @@ void ResidualSums::sum_in_strips(const Table& table, const Twofold* params,
   }
   const PackedSlopes slopes(p, k, [=](Index t, Index j) { return slope(t, j).hi; });
   const PackedSlopes lows(p, has_lows ? k : 0, [=](Index t, Index j) { return slope(t, j).lo; });
-  Buffer<Twofold> intercepts(k);
+  Buffer<Twofold> intercepts(k), negated_anchors(p);
+  for (Index j = 0; j < p; ++j) negated_anchors[j] = twofold(-anchors[j]);
+  const bool has_anchors = std::any_of(anchors, anchors + p, [](double own) { return own != 0; });
   const Fitted fitted{anchors, slopes.data(), has_lows ? lows.data() : nullptr, intercepts.data(),
                       needs};
   const auto sum_group = [&](Range targets, const Chunks& chunks) {
     const Index end = smaller(targets.end, k);
     for (Index t = targets.begin; t < end; ++t) intercepts[t] = params[t * (p + 1)];
-    for (Index j = 0; j < p; ++j) {
-      for (Index t = targets.begin; anchors[j] != 0 && t < end; ++t) {
-        intercepts[t] = intercepts[t] + slope(t, j) * twofold(anchors[j]);
-      }
+    if (has_anchors) {
+      subtract_values_at(negated_anchors.data(), params + targets.begin * (p + 1), p,
+                         end - targets.begin, intercepts.data() + targets.begin);
     }
     Twofold* const total = &sums_[targets.begin];
     chunks.reduce<Twofold>(
@@ -153,9 +174,9 @@ void ResidualSums::sum_in_strips(const Table& table, const Twofold* params,
         });
     // The kernel's products are about the anchors.
     for (Index j = 0; gradient_ && j < p; ++j) {
-      const Twofold back = twofold(-anchors[j]);
-      if (anchors[j] == 0) continue;
-      kernels().subtract_precise_rows(total + (2 + j) * by_term_, end - targets.begin, &back,
+      const Twofold step = centre[j] + negated_anchors[j];
+      if (step.hi == 0) continue;
+      kernels().subtract_precise_rows(total + (2 + j) * by_term_, end - targets.begin, &step,
                                       total + by_term_, 0, 1);
     }
   };

@@ -6,12 +6,17 @@
 
 namespace linreg {
 
+// intercepts[t] -= slopes . point, for some targets whose `params` are as below.
+void subtract_values_at(const Twofold* point, const Twofold* params, Index features, Index count,
+                        Twofold* intercepts);
+
 // Weighted sums over the residuals r = y - params . [1, X]. `params` has a row for each target.
 class ResidualSums {
  public:
-  // `needs` has a Need for each target. Float64 residuals are formed about the features' `anchors`.
+  // `needs` has a Need for each target. Float64 residuals are formed about the features' `anchors`,
+  // and products are those with X - centre.
   ResidualSums(const Table& table, const Twofold* params, const unsigned char* needs,
-               const double* anchors);
+               const double* anchors, const Twofold* centre);
   // With residuals in double-double.
   ResidualSums(const Table& table, const Twofold* params, bool gradient);
 
@@ -26,7 +31,7 @@ class ResidualSums {
   ResidualSums(const Table& table, bool gradient);
   void sum_each(const Table& table, const Twofold* params, int need, const double* anchors);
   void sum_in_strips(const Table& table, const Twofold* params, const unsigned char* needs,
-                     const double* anchors);
+                     const double* anchors, const Twofold* centre);
 
   bool gradient_, in_strips_;
   Index terms_, by_target_, by_term_, last_;

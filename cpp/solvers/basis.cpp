@@ -13,7 +13,7 @@ constexpr Index kMostValues = 1 << 21;
 // over twice what many repeated rows were seen to need.
 constexpr double kBasisErrorShare = 0.5;
 
-// A column after the other: what the fit `negated` leaves of targets that are 0, rounded once.
+// Row by row: what the fit `negated` leaves of targets that are 0, rounded once.
 void write_basis(const Table& table, const Moments& moments, Grid<const double> negated,
                  double* out) {
   const Index p = table.features;
@@ -57,7 +57,7 @@ bool solve_in_basis(const Table& table, const Moments& moments, const NormalEqua
   Buffer<Column> columns(width(table));
   std::copy_n(table.columns + p, table.targets, &columns[p]);
   for (Index j = 0; j < p; ++j) {
-    columns[j] = {reinterpret_cast<const char*>(&values[j * n]), 8, Type::float64, 0, nullptr};
+    columns[j] = {reinterpret_cast<const char*>(&values[j]), 8 * p, Type::float64, 0, nullptr};
   }
   Table turned = table;
   turned.columns = columns.data();

@@ -5,6 +5,7 @@
 
 #include "linalg/chunks.hpp"
 #include "linalg/null_space.hpp"
+#include "linalg/parts_of_tables.hpp"
 #include "linalg/pivoted.hpp"
 #include "linalg/residuals.hpp"
 #include "solvers/normal_equations.hpp"
@@ -254,21 +255,17 @@ bool summarize_by_regression(const Table& table, Moments& moments, Summary& out)
 }
 
 bool looks_correlated(const Table& table) {
-  const Index p = table.features, rows = larger(64, 4 * p), step = table.rows / rows;
-  if (table.order || step < 24 || p < 8 || work_of_pass(table) < 20 * kLeastWork) return false;
-  Buffer<Column, 32> columns(p + 1);
-  Table sample = some_columns(table, 0, p);
-  for (Index j = 0; j < p + (table.weights ? 1 : 0); ++j) {
-    columns[j] = j < p ? table.columns[j] : *table.weights;
-    columns[j].stride *= step;
-  }
-  sample.columns = columns.data();
-  sample.weights = table.weights ? &columns[p] : nullptr;
-  sample.rows = rows;
-  const Moments moments(sample, true);
-  // So few rows make the features look more correlated than they are.
-  return moments.sound() && moments.rows() > 3 * p &&
-         Sorting(sample, moments).sensitivity > 4 * kMostSensitivity;
+  const Index p = table.features, fewest = larger(64, 4 * p);
+  if (table.order || table.rows < 24 * fewest || p < 2 || work_of_pass(table) < 10 * kLeastWork)
+    return false;
+  const Index rows = std::clamp<Index>(table.rows / 128, fewest, 16 * fewest);
+  const SomeRows sample(some_columns(table, 0, p), {0, table.rows}, table.rows / rows);
+  const Moments moments(sample.table, true);
+  if (!moments.sound() || moments.rows() <= 3 * p) return false;
+  // Few rows make the features look more correlated than they are, by up to this share of the
+  // least singular value.
+  const double kept = 1 - std::sqrt(static_cast<double>(p) / static_cast<double>(moments.rows()));
+  return Sorting(sample.table, moments).sensitivity * kept * kept > kMostSensitivity;
 }
 
 }  // namespace linreg

@@ -87,21 +87,24 @@ void FactoredSummary::solve(Targets targets, Solution& out, Twofold* params) con
   const Index p = summary_.features;
   parallel_ranges(targets.count, p > 32 ? 32 : 256, [&](Range some) {
     const Targets own = targets.part(some);
-    Buffer<Twofold> all_slopes(rank() * own.count), remainders(own.count), slopes(p);
+    Buffer<Twofold> all_slopes(rank() * own.count), remainders(own.count), intercepts(own.count),
+        slopes(p);
     factor_.regress(own, all_slopes.data(), remainders.data());
+    for (Index t = 0; t < own.count; ++t) intercepts[t] = summary_.mean(p + own[t]);
+    kernels().subtract_precise_rows(intercepts.data(), own.count, means_.data(), all_slopes.data(),
+                                    own.count, rank());
     for (Index t = 0; t < own.count; ++t) {
       for (Index i = 0; i < p; ++i)
         slopes[i] = i < rank() ? all_slopes[i * own.count + t] : Twofold{};
-      finish(own[t], slopes.data(), remainders[t], out, params);
+      finish(own[t], slopes.data(), intercepts[t], remainders[t], out, params);
     }
   });
 }
 
 // From a target's regression on the pivots, and what that leaves of its square.
-void FactoredSummary::finish(Index target, Twofold* slopes, Twofold squares, Solution& out,
-                             Twofold* params) const {
+void FactoredSummary::finish(Index target, Twofold* slopes, Twofold intercept, Twofold squares,
+                             Solution& out, Twofold* params) const {
   const Index p = summary_.features;
-  Twofold intercept = summary_.mean(p + target) - at_centre(slopes, rank());
   Twofold miss{};  // the mean residual
   if (penalizes_intercept_) {
     const Twofold leverage = at_centre(direction_.data(), rank());
@@ -116,9 +119,12 @@ void FactoredSummary::finish(Index target, Twofold* slopes, Twofold squares, Sol
       squares = squares - slopes[i] * slopes[i] * twofold(factor_.penalty(i));
   }
   if (rank() < p) {
-    const Twofold before = at_centre(slopes, rank());
+    Buffer<Twofold> before(p);
+    std::copy_n(slopes, p, before.data());
     shorten(slopes);
-    intercept = intercept + (before - at_centre(slopes, p));
+    for (Index i = 0; i < p; ++i) {
+      if (slopes[i].hi != before[i].hi) intercept = intercept + (before[i] - slopes[i]) * means_[i];
+    }
   }
   double terms = summary_.square(p + target).hi;
   for (Index i = 0; i < p; ++i) terms += slopes[i].hi * slopes[i].hi;

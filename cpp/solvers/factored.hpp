@@ -23,7 +23,8 @@ class FactoredSummary {
   void describe(Solution& out) const;
 
  private:
-  void finish(Index target, Twofold* slopes, Twofold squares, Solution& out, Twofold* params) const;
+  void finish(Index target, Twofold* slopes, Twofold intercept, Twofold squares, Solution& out,
+              Twofold* params) const;
   int unit_of(Index position) const;
   const Twofold* multiples_of(Index position) const;
   Twofold at_centre(const Twofold* slopes, Index count) const;

@@ -6,6 +6,7 @@
 
 #include "linalg/residuals.hpp"
 #include "solvers/basis.hpp"
+#include "solvers/pilot.hpp"
 #include "solvers/refinement.hpp"
 
 namespace linreg {
@@ -52,15 +53,23 @@ bool solve_in_float64(const Table& table, Moments& moments, const Model& model, 
       if (own.is_usable()) own.solve({&first, 1}, out, &need);
       return need;
     };
-    const bool may_turn =
-        effort == Effort::refine && model.intercept && !model.alpha_per_target && slopes.count == 0;
-    is_turned = may_turn && (need_of_first(least) & kGradient) &&
-                solve_in_basis(table, moments, least, sorted.all(), out, needs.data());
-    const bool goes_on =
-        effort == Effort::first_pass
-            ? !need_of_first(least)
-            : is_turned || is_worth_refining(table, model, sorted.all()) ||
-                  !(with_equations(sorted.median_alpha(), need_of_first) & kExactGradient);
+    const unsigned char need = need_of_first(least);
+    if (effort == Effort::refine && model.intercept && !model.alpha_per_target &&
+        slopes.count == 0) {
+      is_turned = (need & kGradient) &&
+                  solve_in_basis(table, moments, least, sorted.all(), out, needs.data());
+      if (!is_turned && least.alpha() == 0 && (need & kExactResiduals) &&
+          !(need & kExactGradient) && solve_from_sample(table, moments, least, sorted.all(), out)) {
+        return true;
+      }
+    }
+    const auto usual_need = [&] {
+      return model.alpha_per_target ? with_equations(sorted.median_alpha(), need_of_first) : need;
+    };
+    const bool goes_on = effort == Effort::first_pass
+                             ? !need
+                             : is_turned || is_worth_refining(table, model, sorted.all()) ||
+                                   !(usual_need() & kExactGradient);
     if (!goes_on) return false;
     if (!is_turned) moments.add_targets(table);
     if (!moments.sound()) return false;

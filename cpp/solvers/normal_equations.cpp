@@ -10,11 +10,6 @@
 namespace linreg {
 namespace {
 
-// The usual rounding error of a float64 residual, relative to the norm of its terms.
-double residual_error(Index features) {
-  return 5e-17 * (1 + std::sqrt(static_cast<double>(smaller(features, 128))) / 3);
-}
-
 double square(double value) { return value * value; }
 
 }  // namespace
@@ -106,44 +101,46 @@ void NormalEquations::set_condition(InverseNorms inverse) {
 // alpha |coef|^2.
 unsigned char NormalEquations::need_of(Evidence<double> evidence, double penalty) const {
   if (basis_) return kEveryNeed;
-  const double margin = evidence.margin(), blur = kSumError * margin * evidence.raw_energy;
-  const double most_squares = evidence.residual_squares + blur;
-  const double least_squares = evidence.residual_squares =
-      std::max(evidence.residual_squares - blur, 0.0);
-  const double tolerance = kResidualTolerance * evidence.slack() / 2;
-  const auto is_harmless = [&](double squared_error) {
-    return evidence.keeps_promise(squared_error) && evidence.spares_intercept(squared_error);
-  };
-  // What the coefficients' error adds to the residuals' squares, and what rounding adds to those.
-  const double misfit = square(kSumError * margin) * evidence.raw_energy * evidence.sensitivity *
-                        std::sqrt(static_cast<double>(table_.features));
-  const double rounding =
-      square(residual_error(table_.features)) * inflation_ * evidence.raw_energy;
-
-  const bool gradient = !is_harmless(evidence.squared_error()) ||
-                        !(misfit + 2 * std::sqrt(misfit * penalty) <= tolerance * least_squares);
-  const bool exact_residuals = !(square(margin) * rounding <= square(tolerance) * least_squares) ||
-                               (gradient && !is_harmless(rounding * inverse_.largest));
-  const bool exact_gradient = gradient && !is_harmless(square(kSumError * evidence.sensitivity) *
-                                                       inflation_ * most_squares);
-  return static_cast<unsigned char>(kSquares | gradient * kGradient |
-                                    exact_residuals * kExactResiduals |
-                                    exact_gradient * kExactGradient);
+  const auto spared =
+      find_savings(evidence, table_.features, penalty, inverse_.largest, inflation_, true);
+  return static_cast<unsigned char>(kSquares | !spared.no_gradient * kGradient |
+                                    !spared.plain_residuals * kExactResiduals |
+                                    !spared.plain_gradient * kExactGradient);
 }
 
-bool NormalEquations::basis_would_settle(Index target, const Solution& solved, double size) const {
+// All but the raw energy, for a target with these centred squares.
+Evidence<double> NormalEquations::evidence_of(Index target, double squares,
+                                              const Solution& solved) const {
   const Index p = table_.features;
   Evidence<double> evidence = shared_;
-  evidence.energy = moments_.square(p + target);
-  // The shifts of a pass are not quite the means, which adds about half to every square.
-  evidence.sensitivity = 1.5 * size;
-  evidence.raw_energy = 3 * evidence.energy;
+  evidence.energy = squares;
   for (Index j = 0; j < p; ++j) {
     evidence.energy += square(solved.coefs[target * p + j]) * (moments_.square(j) + alpha_);
   }
   evidence.intercept = solved.intercept[target];
   evidence.residual_squares = square(solved.residual_rms[target]) * shared_.weight;
+  return evidence;
+}
+
+bool NormalEquations::basis_would_settle(Index target, const Solution& solved, double size) const {
+  const double squares = moments_.square(table_.features + target);
+  Evidence<double> evidence = evidence_of(target, squares, solved);
+  // The shifts of a pass are not quite the means, which adds about half to every square.
+  evidence.sensitivity = 1.5 * size;
+  evidence.raw_energy = 3 * squares;
   return evidence.coefficients_hold() && evidence.intercept_holds() && evidence.residuals_hold();
+}
+
+// The correction is itself a fit in float64, of the old residuals.
+bool NormalEquations::is_settled_by(Correction correction, Index target,
+                                    const Solution& refined) const {
+  const double squares = square(refined.spread[table_.features + target]) * shared_.weight;
+  Evidence<double> evidence = evidence_of(target, squares, refined);
+  evidence.raw_energy = evidence.energy;
+  const bool is_usual = correction.change <= square(evidence.margin()) * evidence.squared_error();
+  evidence.raw_energy = inflation_ * correction.residual_squares + 2 * correction.change;
+  return in_range(squares) && evidence.coefficients_hold() && evidence.intercept_holds() &&
+         (is_usual || evidence.residuals_hold());
 }
 
 // `levels` gets what the rounding of the basis' centre adds to each fitted value there.

@@ -24,6 +24,12 @@ struct Basis {
   double size;                            // by which it magnifies errors
 };
 
+// What refinement found of a target: the squares of its old residuals, and those of the change in
+// its slopes, in the promise's norm.
+struct Correction {
+  double residual_squares, change;
+};
+
 // Those of one alpha, factored.
 class NormalEquations {
  public:
@@ -46,6 +52,10 @@ class NormalEquations {
   // matrix has the given size.
   bool basis_would_settle(Index target, const Solution& solved, double size) const;
 
+  // Whether a target that was refined from any start, with a gradient in float64, is as accurate as
+  // one that these equations had solved first.
+  bool is_settled_by(Correction correction, Index target, const Solution& refined) const;
+
   // Writes the targets' solutions, and in each one's place its Need for refinement, or 0.
   void solve(Targets targets, Solution& out, unsigned char* needs) const;
 
@@ -55,6 +65,7 @@ class NormalEquations {
  private:
   void solve_some(Targets targets, Solution& out, unsigned char* needs) const;
   double raw_diagonal(Index j) const;
+  Evidence<double> evidence_of(Index target, double squares, const Solution& solved) const;
   void leave_basis(double* coef, Index count, Index stride, double* levels) const;
   void set_condition(InverseNorms inverse);
   unsigned char need_of(Evidence<double> evidence, double penalty) const;

@@ -28,15 +28,15 @@ Refinement::Refinement(const Table& table, const Moments& moments, const unsigne
       places_(table.targets),
       count_(assign_places(needs, table.targets, places_.data())),
       needs_(count_),
-      params_(count_ * terms_),
-      centre_(table.features) {
+      params_(count_ * terms_) {
   const Index p = table.features;
   Buffer<Column, 32> columns(p + count_);
   Buffer<double> anchors(p);
+  Buffer<Twofold> centre(p), intercepts(count_);
   std::copy_n(table.columns, p, columns.data());
   for (Index j = 0; j < p; ++j) {
     anchors[j] = residual_anchor(moments, j);
-    centre_[j] = out.centre(j);
+    centre[j] = out.centre(j);
   }
   parallel_ranges(table.targets, divide_up(8192, terms_), [&](Range some) {
     for (Index t = some.begin; t < some.end; ++t) {
@@ -48,19 +48,20 @@ Refinement::Refinement(const Table& table, const Moments& moments, const unsigne
           static_cast<unsigned char>(needs[t] | (count_ < kManyResiduals ? kGradient : 0));
       Twofold* const own = &params_[place * terms_];
       for (Index j = 0; j < p; ++j) own[1 + j] = twofold(out.coef(t)[j]);
-      own[0] = intercept_of(t, own + 1);
+      intercepts[place] = out.centre(p + t);
+    }
+  });
+  parallel_ranges(count_, divide_up(8192, terms_), [&](Range some) {
+    subtract_values_at(centre.data(), &params_[some.begin * terms_], p, some.end - some.begin,
+                       &intercepts[some.begin]);
+    for (Index place = some.begin; place < some.end; ++place) {
+      params_[place * terms_] = intercepts[place];
     }
   });
   Table chosen = table;
   chosen.columns = columns.data();
   chosen.targets = count_;
-  sums_.emplace(chosen, params_.data(), needs_.data(), anchors.data());
-}
-
-Twofold Refinement::intercept_of(Index target, const Twofold* slopes) const {
-  Twofold intercept = out_.centre(out_.features + target);
-  kernels().subtract_precise_rows(&intercept, 1, slopes, centre_.data(), 1, out_.features);
-  return intercept;
+  sums_.emplace(chosen, params_.data(), needs_.data(), anchors.data(), centre.data());
 }
 
 void Refinement::write_residuals(Index target, double squares) {
@@ -68,7 +69,7 @@ void Refinement::write_residuals(Index target, double squares) {
   out_.residual_rms[target] = rms > kLeastResidual * out_.spread[out_.features + target] ? rms : 0;
 }
 
-void Refinement::correct(Targets targets, const Cholesky& factor, double alpha) {
+void Refinement::correct(Targets targets, const Cholesky& factor, double alpha, Correction* found) {
   Buffer<Index> moving(targets.count);
   Index count = 0;
   for (Index i = 0; i < targets.count; ++i) {
@@ -81,20 +82,18 @@ void Refinement::correct(Targets targets, const Cholesky& factor, double alpha) 
   }
   if (count == 0) return;
   parallel_ranges(count, sides_per_task(out_.features), [&](Range some) {
-    correct_some(Targets{moving.data(), count}.part(some), factor, alpha);
+    correct_some(Targets{moving.data(), count}.part(some), factor, alpha, found);
   });
 }
 
-void Refinement::correct_some(Targets targets, const Cholesky& factor, double alpha) {
+void Refinement::correct_some(Targets targets, const Cholesky& factor, double alpha,
+                              Correction* found) {
   const Index p = out_.features, stride = sides_stride(targets.count);
-  const auto total_of = [&](Index place) {
-    return out_.has_intercept ? sums_->product(place, 0) : Twofold{};
-  };
   Buffer<double> gradients(p * stride), steps(p * stride, 0.0);
   for (Index j = 0; j < p; ++j) {
     for (Index t = 0; t < targets.count; ++t) {
       const Index place = places_[targets[t]];
-      Twofold centred = sums_->product(place, 1 + j) - total_of(place) * out_.centre(j);
+      Twofold centred = sums_->product(place, 1 + j);
       gradients[j * stride + t] = centred.hi;
       if (alpha > 0) centred = centred - two_product(out_.coef(targets[t])[j], alpha);
       steps[j * stride + t] = centred.hi;
@@ -104,17 +103,21 @@ void Refinement::correct_some(Targets targets, const Cholesky& factor, double al
   for (Index t = 0; t < targets.count; ++t) {
     const Index target = targets[t], place = places_[target];
     Twofold* const slopes = &params_[place * terms_ + 1];
-    const double total = total_of(place).hi;
-    double squares = sums_->squares(place) - total * total / weight_;
+    const double total = out_.has_intercept ? sums_->product(place, 0).hi : 0;
+    const double level = total / weight_;
+    double squares = sums_->squares(place) - total * level, at_centre = 0, change = 0;
     for (Index j = 0; j < p; ++j) {
       const double step = steps[j * stride + t];
       slopes[j] = two_sum(slopes[j].hi, step);
       out_.coef(target)[j] = slopes[j].hi;
+      change += (step * out_.spread[j]) * (step * out_.spread[j]);
+      at_centre += step * out_.centre_high[j];
       squares -= step * (gradients[j * stride + t] + alpha * slopes[j].hi);
     }
-    out_.set_centre(p + target, out_.centre(p + target) + twofold(total / weight_));
-    out_.intercept[target] = intercept_of(target, slopes).hi;
+    out_.set_centre(p + target, out_.centre(p + target) + twofold(level));
+    out_.intercept[target] = (params_[place * terms_] + two_sum(level, -at_centre)).hi;
     write_residuals(target, squares);
+    if (found) found[target] = {sums_->squares(place), change * weight_};
   }
 }
 

@@ -15,15 +15,15 @@ class Refinement {
   // described.
   Refinement(const Table& table, const Moments& moments, const unsigned char* needs, Solution& out);
 
-  // Corrects some of those targets, given the factor of their alpha.
-  void correct(Targets targets, const Cholesky& factor, double alpha);
+  // Corrects some of those targets, given the factor of their alpha. `found` is null, or has room
+  // for every target of the table.
+  void correct(Targets targets, const Cholesky& factor, double alpha, Correction* found = nullptr);
 
   // A corrected target's slopes before they were rounded.
   const Twofold* slopes(Index target) const { return &params_[places_[target] * terms_ + 1]; }
 
  private:
-  void correct_some(Targets targets, const Cholesky& factor, double alpha);
-  Twofold intercept_of(Index target, const Twofold* slopes) const;
+  void correct_some(Targets targets, const Cholesky& factor, double alpha, Correction* found);
   void write_residuals(Index target, double squares);
 
   const Index terms_;
@@ -31,9 +31,8 @@ class Refinement {
   Solution& out_;
   Buffer<Index> places_;  // of the targets in the pass
   const Index count_;
-  Buffer<unsigned char> needs_;  // these three are by place
+  Buffer<unsigned char> needs_;  // these two are by place
   Buffer<Twofold> params_;
-  Buffer<Twofold> centre_;  // of the features
   std::optional<ResidualSums> sums_;
 };
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "linalg/chunks.hpp"
+#include "linalg/parts_of_tables.hpp"
 
 namespace linreg {
 namespace {
@@ -76,24 +77,20 @@ class ScoredTable {
     const Index area = size_ * size_;
     for (Index first = 0; first < table_.targets; first += kManyTargets) {
       const Index count = smaller(kManyTargets, table_.targets - first);
-      Buffer<Column, 64> columns(p_ + count);
+      const SomeTargets some(table_, {first, first + count});
       Buffer<double> shift(p_ + count);
-      std::copy_n(&columns_[p_ + first], count, std::copy_n(columns_.data(), p_, columns.data()));
       std::copy_n(&shift_[p_ + first], count, std::copy_n(shift_.data(), p_, shift.data()));
-      Table some = table_;
-      some.columns = columns.data();
-      some.targets = count;
       Scores own = scores_;
       own.shift = shift.data();
       own.negated_slopes += first * p_;
       own.residual_offsets += first;
       own.units += first;
       double* const total = products + first * area;
-      chunks_of(some, count * (area / 2 + 2 * size_))
+      chunks_of(some.table, count * (area / 2 + 2 * size_))
           .reduce<double>(
               count * size_, size_, {total, size_},
               [&](Range rows, Panel panel, Grid<double> out) {
-                kernels().score_products(some, rows, own, panel, out.data);
+                kernels().score_products(some.table, rows, own, panel, out.data);
               },
               [&](Index i, Index j, double term) { total[i * size_ + j] += term; });
     }
@@ -131,20 +128,6 @@ class ScoredTable {
   }
 
  private:
-  struct SomeRows {
-    SomeRows(const Table& whole, Range rows) : table(whole), columns(width(whole) + 1) {
-      for (Index j = 0; j < width(whole); ++j) columns[j] = from_row(whole.columns[j], rows.begin);
-      if (whole.weights) {
-        table.weights = &(columns[width(whole)] = from_row(*whole.weights, rows.begin));
-      }
-      table.columns = columns.data();
-      table.rows = rows.end - rows.begin;
-    }
-
-    Table table;
-    Buffer<Column, 64> columns;
-  };
-
   Chunks chunks_of(const Table& table, Index row_work) const {
     const Index columns = width(table) + 1 + 2 * size_ + kMostLanes;
     return {table.rows, size_ <= 16 ? 96 : 192, columns,

@@ -128,7 +128,7 @@ class Backend(Protocol):
         matrix is (outputs, features), or (features,) for a result with one axis."""
 
     def residuals(self, table: Table, residuals: Residuals, /) -> Array:
-        """(targets, rows), formed in double-double. A row that does not count gets NaN if the table
+        """(rows, targets), formed in double-double. A row that does not count gets NaN if the table
         drops rows, and 0 otherwise."""
 
     def path_squares(self, table: Table, path: Path, /) -> Array:

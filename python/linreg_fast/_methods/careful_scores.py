@@ -43,7 +43,7 @@ def _refined_rows(
     products, squares, residuals = np.zeros(()), np.zeros(()), []
     for rows, shares, whitened, _ in rough():
         block = problem.with_rows(slice(rows[0], rows[-1] + 1)).view(backend)
-        own = backend.residuals(block, residuals_of(fit.solution))[:, rows - rows[0]]
+        own = backend.residuals(block, residuals_of(fit.solution)).T[:, rows - rows[0]]
         weighted = shares * whitened
         products = products + weighted @ whitened.T
         squares = squares + np.array([weighted * residual**2 @ whitened.T for residual in own])

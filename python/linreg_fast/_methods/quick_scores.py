@@ -117,7 +117,7 @@ def quickly_from_residuals(
 ) -> Sandwich:
     """For nearly exact fits, whose residuals float64 would lose. Those are formed in double-double,
     and have the same covariance as targets of their own."""
-    residuals = backend.residuals(problem.view(backend), residuals_of(fit.solution)).T
+    residuals = backend.residuals(problem.view(backend), residuals_of(fit.solution))
     problem = problem._replace(y=read_columns(residuals, "y"))
     again = solve(backend, problem.view(backend), 0.0, fit.solution.has_intercept)
     if again.rank != fit.rank:  # columns merged within their rounding, for one of the two

@@ -231,7 +231,8 @@ def project(
 
 
 def residuals(table: Any, given: Residuals, /) -> Array:
-    return run(20 * table.rows * given.coef.size, many_residuals.exact_residuals, table.data, given)
+    work = 20 * table.rows * given.coef.size
+    return run(work, many_residuals.exact_residuals, table.data, given).T
 
 
 def path_squares(table: Any, path: Path, /) -> Array:
