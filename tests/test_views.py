@@ -1,6 +1,7 @@
 """What a backend views in place gives the fit of the same numbers as an array."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,56 @@ def test_frames_of_one_type_read_whole_or_by_column(rng, make, rows, gap):
     wanted = lf.ols(X[gap:], y[gap:], cov="HC0")
     assert fit.feature_names == ("a", "b")
     assert_allclose([fit.coef, fit.stderr], [wanted.coef, wanted.stderr], rtol=1e-8)
+
+
+@pytest.mark.parametrize("large", [2**50, 2**52, 2**53, 2**53 + 1, -(2**53) - 1, 2**62 + 1])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("features", [2, 9, 100])
+def test_matrices_of_integers_are_read_exactly(rng, backend, features, order, large):
+    steps = rng.integers(-999, 0, (300, features)) * np.sign(large)
+    steps[7] = 0
+    X, y = np.array(steps + large, order=order), steps @ np.arange(features) + 0.0
+    assert_allclose(lf.ols(X, y, backend=backend).coef, np.arange(features), atol=1e-11)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "i2"])
+@pytest.mark.parametrize("twist", ["plain", "weights", "gaps", "reversed"])
+def test_small_stacks_of_arrays_are_those_of_lists(rng, backend, axis, dtype, twist):
+    X, Y = rng.standard_normal((12, 2)), np.moveaxis(rng.integers(99, size=(12, 3, 7)), 0, axis)
+    Y, options = Y.astype(dtype), {"axis": axis, "backend": backend}
+    if twist == "weights":
+        options["weights"] = rng.uniform(0.5, 2, 12)
+    elif twist == "gaps":
+        X[3], options["missing"] = np.nan, "drop"
+    elif twist == "reversed":
+        X, Y = X[::-1], Y[::-1, ::-1, ::-1]
+    x = X[:, 0]
+    for fit, features in [
+        (lambda x, y: lf.fit_line(x, y, **options), x),
+        (lambda x, y: lf.polyfit(x, y, 2, **options), x),
+        (lambda x, y: lf.ols_batch(x, y, stats=True, **options), X),
+    ]:
+        viewed, read = fit(features, Y), fit(features, Y.tolist())
+        assert_array_equal(viewed.n_obs, read.n_obs)
+        assert_allclose(viewed.sigma, read.sigma, rtol=1e-11)
+        assert_allclose(viewed.predict(features), read.predict(features), rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lf.fit_line,
+        partial(lf.polyfit, degree=2),
+        lambda x, y, **o: lf.ols_batch(x[:, None], y, **o),
+    ],
+)
+def test_a_small_stack_names_what_is_wrong(rng, backend, fit):
+    x, Y = np.arange(9.0), rng.standard_normal((4, 9))
+    with pytest.raises(ValueError, match="lengths to fit along differ"):
+        fit(x, Y, axis=0, backend=backend)
+    with pytest.raises(ValueError, match="axis must be less than 2"):
+        fit(x, Y, axis=2, backend=backend)
+    Y[2, 5] = np.nan
+    with pytest.raises(ValueError, match="y has a missing value"):
+        fit(x, Y, backend=backend)

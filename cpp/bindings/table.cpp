@@ -32,6 +32,10 @@ std::optional<Type> type_of(py::handle array) {
   }
 }
 
+double epsilon_of(Type type) {
+  return type == Type::float64 ? DBL_EPSILON : type == Type::float32 ? FLT_EPSILON : 0;
+}
+
 void append(std::vector<Column>& columns, const Column& column, Index count, Index step) {
   // Room for the weights too, so that many targets are not moved for their sake.
   const std::size_t size = columns.size() + static_cast<std::size_t>(count);
@@ -50,12 +54,9 @@ bool read_array(Argument& argument, std::vector<Column>& columns, int row_axis) 
   if (!type || argument.ndim < 1 || argument.ndim > 2) return false;
   argument.rows = array->dimensions[row_axis];
   argument.width = argument.ndim == 2 ? array->dimensions[row_axis + 1] : 1;
-  const double epsilon = type == Type::float64   ? DBL_EPSILON
-                         : type == Type::float32 ? FLT_EPSILON
-                                                 : 0;
   if (argument.rows == 0) return false;
-  append(columns, {array->data, array->strides[row_axis], *type, epsilon, nullptr}, argument.width,
-         array->strides[array->nd - 1]);
+  append(columns, {array->data, array->strides[row_axis], *type, epsilon_of(*type), nullptr},
+         argument.width, array->strides[array->nd - 1]);
   return true;
 }
 
@@ -189,6 +190,27 @@ py::object view(py::handle x, py::handle y, py::handle weights, py::handle missi
   return boxed;
 }
 
+py::object view_shared(py::handle x, py::handle y, py::handle weights, py::handle missing,
+                       Index axis) {
+  const py::array values = as_array(y);
+  const std::optional<Type> type = type_of(y);
+  const py::object boxed = type ? view(x, Py_None, weights, missing) : py::none();
+  if (boxed.is_none()) return boxed;
+  TableView& view = Box<TableView>::of(boxed);
+  if (values.shape(axis += values.ndim()) != view.table.rows) return py::none();
+  view.y = {py::reinterpret_borrow<py::object>(y), {}, {}, view.table.rows, 1, 1, nullptr};
+  view.columns.insert(view.columns.begin() + view.table.features,
+                      {static_cast<const char*>(values.data()), values.strides(axis), *type,
+                       epsilon_of(*type), nullptr});
+  view.table.columns = view.columns.data();
+  view.table.targets = 1;
+  if (view.table.weights) view.table.weights = &view.columns.back();
+  for (Index a = 0; a < values.ndim(); ++a) {
+    if (a != axis) view.axes.push_back({values.shape(a), 0, values.strides(a), 0});
+  }
+  return boxed;
+}
+
 py::object or_else(const py::object& value, py::handle otherwise) {
   return py::reinterpret_borrow<py::object>(value ? py::handle(value) : otherwise);
 }
@@ -217,6 +239,7 @@ void bind_table(py::module_& module) {
              or_else(self.weights.kinds, self.table.weights ? plain_numbers : Py_None))});
 #undef FIELD
   define<view>(module, "view");
+  define<view_shared>(module, "view_shared");
 }
 
 }  // namespace linreg

@@ -57,7 +57,8 @@ struct LaneFactor {
         null(scratch, p()),
         work(scratch, p()),
         sound(is_in_range(weight)) {
-    for_range<kFeatures>(0, p(), [&](Index j) { add_feature(j, table.columns[j].epsilon); });
+    for_range<kFeatures>(0, p(),
+                         [&](Index j) LINREG_LAMBDA { add_feature(j, table.columns[j].epsilon); });
     measure(table);
     if constexpr (kIsPrecise<Number>) {
       if (any_lane(is_partial())) find_null_vector();
@@ -94,10 +95,11 @@ struct LaneFactor {
       out.raw = out.raw + select(mean == Vec{}, Vec{}, square + splat(1e-300));
     }
     out.diagonal = rounded(out.rest);
-    for_range<kFeatures>(0, depth, [&](Index i) {
+    for_range<kFeatures>(0, depth, [&](Index i) LINREG_LAMBDA {
       Number product = column[i];
-      for_range<kFeatures>(
-          0, i, [&](Index k) { product = minus_product(product, upper[k * p() + i], column[k]); });
+      for_range<kFeatures>(0, i, [&](Index k) LINREG_LAMBDA {
+        product = minus_product(product, upper[k * p() + i], column[k]);
+      });
       column[i] = product = normalised(product);
       multiples[i] = times(product, inverse_pivots[i]);
       out.rest = minus_product(out.rest, multiples[i], product);
@@ -108,10 +110,10 @@ struct LaneFactor {
   // Overwrites a vector with inverse(U) times it.
   LINREG_INLINE void substitute_back(const Slab<Number, kFeatures>& vector) const {
     const Index last = p() - 1;
-    for_range<kFeatures>(1, p(), [&](Index solved) {
+    for_range<kFeatures>(1, p(), [&](Index solved) LINREG_LAMBDA {
       const Index i = last - solved;
       Number value = vector[i];
-      for_range<kFeatures>(0, solved, [&](Index l) {
+      for_range<kFeatures>(0, solved, [&](Index l) LINREG_LAMBDA {
         value = minus_product(value, upper[i * p() + last - l], vector[last - l]);
       });
       vector[i] = normalised(value);
@@ -121,7 +123,7 @@ struct LaneFactor {
   // v' inverse(U'DU) v, for the v that whiten_parameter has left.
   LINREG_INLINE Vec whitened_variance(Index first) const {
     Vec total{};
-    for_range<kFeatures>(first, p(), [&](Index j) {
+    for_range<kFeatures>(first, p(), [&](Index j) LINREG_LAMBDA {
       total = multiply_add(work[j] * leading(inverse_pivots[j]), work[j], total);
     });
     return total;
@@ -130,9 +132,9 @@ struct LaneFactor {
   // Leaves in `work` the whitened combination that picks a slope, or with i = p the centre.
   LINREG_INLINE void whiten_parameter(Index i) const {
     const Index first = i < p() ? i : 0;
-    for_range<kFeatures>(first, p(), [&](Index j) {
+    for_range<kFeatures>(first, p(), [&](Index j) LINREG_LAMBDA {
       Vec value = i < p() ? splat(j == i) : centre(j);
-      for_range<kFeatures>(first, j, [&](Index l) {
+      for_range<kFeatures>(first, j, [&](Index l) LINREG_LAMBDA {
         value = multiply_add(-work[l], leading(upper[l * p() + j]), value);
       });
       work[j] = value;
@@ -216,7 +218,7 @@ struct LaneFactor {
   }
 
   LINREG_INLINE void measure(const Table& table) {
-    for_range<kFeatures>(0, p(), [&](Index i) {
+    for_range<kFeatures>(0, p(), [&](Index i) LINREG_LAMBDA {
       whiten_parameter(i);
       variance[i] = whitened_variance(i);
       // A lone feature's diagonal is its pivot, which saves a division.

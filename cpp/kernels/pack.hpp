@@ -30,6 +30,23 @@ LINREG_INLINE void fill_ones(double* column, Index count) {
   clear_tail(column, count);
 }
 
+#if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__)
+// Four values of int64_t, as `read` gives them. AVX2 cannot convert these, but an integer below
+// 2^52 fits the fraction bits of 2^52.
+LINREG_INLINE __m256d from_whole(__m256d bits) {
+  const __m256i whole = _mm256_castpd_si256(bits);
+  const __m256i biased = _mm256_add_epi64(whole, _mm256_set1_epi64x(int64_t{1} << 51));
+  if (_mm256_testz_si256(biased, _mm256_set1_epi64x(-(int64_t{1} << 52)))) {
+    return _mm256_or_pd(_mm256_castsi256_pd(biased), _mm256_set1_pd(0x1p52)) -
+           _mm256_set1_pd(0x1.8p52);
+  }
+  const auto at = [&](int i) {
+    return read<int64_t>(reinterpret_cast<const char*>(&whole) + 8 * i);
+  };
+  return __m256d{at(0), at(1), at(2), at(3)};
+}
+#endif
+
 template <class Element>
 LINREG_INLINE Vec read_adjacent(const char* address) {
 #if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
@@ -38,16 +55,15 @@ LINREG_INLINE Vec read_adjacent(const char* address) {
   }
 #endif
   if constexpr (sizeof(Element) == 8 && Element(0.5) != 0) return load(address);
-#if defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
+#if defined(LINREG_VECTOR_TYPES) && defined(__AVX512F__) && LINREG_LANES == 8
   if constexpr (sizeof(Element) == 8 && Element(0.5) == 0) {
-    // AVX2 cannot convert these, but an integer below 2^52 fits the fraction bits of 2^52.
-    const __m256i biased =
-        _mm256_add_epi64(load<__m256i>(address), _mm256_set1_epi64x(int64_t{1} << 51));
-    if (_mm256_testz_si256(biased, _mm256_set1_epi64x(-(int64_t{1} << 52)))) {
-      return reinterpret_cast<Vec>(biased | reinterpret_cast<__m256i>(splat(0x1p52))) -
-             splat(0x1.8p52);
-    }
+    const __m512i whole = load<__m512i>(address), limit = _mm512_set1_epi64(int64_t{1} << 53);
+    const __mmask8 is_exact =
+        _mm512_cmple_epu64_mask(_mm512_add_epi64(whole, limit), limit + limit);
+    return _mm512_mask_cvtepi64_pd(splat(HUGE_VAL), is_exact, whole);
   }
+#elif defined(LINREG_VECTOR_TYPES) && defined(__AVX2__) && LINREG_LANES == 4
+  if constexpr (sizeof(Element) == 8 && Element(0.5) == 0) return from_whole(load(address));
 #endif
   return from_lanes([=](Index i) { return read<Element>(address + i * Index{sizeof(Element)}); });
 }
@@ -92,6 +108,12 @@ LINREG_INLINE void read_two_columns(double, const char* row, Index stride, __m25
   const __m256d even = two_rows(0), odd = two_rows(1);
   out[0] = _mm256_unpacklo_pd(even, odd);
   out[1] = _mm256_unpackhi_pd(even, odd);
+}
+
+LINREG_INLINE void read_two_columns(int64_t, const char* row, Index stride, __m256d* out) {
+  read_two_columns(double{}, row, stride, out);
+  out[0] = from_whole(out[0]);
+  out[1] = from_whole(out[1]);
 }
 
 LINREG_INLINE void read_two_columns(float, const char* row, Index stride, __m256d* out) {
@@ -161,6 +183,8 @@ inline void pack_values(const Table& table, Range rows, const double* shift, Pan
       packed = pack_neighbours<double>(table, j, rows, own_shift, out);
     } else if (packed == 0 && column.type == Type::float32) {
       packed = pack_neighbours<float>(table, j, rows, own_shift, out);
+    } else if (packed == 0 && column.type == Type::int64) {
+      packed = pack_neighbours<int64_t>(table, j, rows, own_shift, out);
     }
     if (packed == 0) {
       pack_column(table, column, rows, shift ? shift[j] : 0.0, out.data);

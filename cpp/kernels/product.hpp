@@ -111,7 +111,7 @@ LINREG_INLINE void emit_tile(const ProductTile& tile, const T* sums, const Emit&
 // anything. `between` runs before each tile.
 template <class Between, class Emit>
 LINREG_INLINE void multiply(const Product& product, const Between& between, const Emit& emit) {
-  for_each_tile(product, [&](const ProductTile& tile) {
+  for_each_tile(product, [&](const ProductTile& tile) LINREG_LAMBDA {
     between();
     Vec sums[kProductRows * kProductVectors];
     plain_tile(product, tile, product.left.data, product.right.data, sums);
@@ -129,7 +129,8 @@ template <Index kVectors>
 LINREG_OUTLINE void exact_tile(const Product& product, const ProductTile& tile,
                                const double* left_norms, const double* right_norms,
                                Pair<Vec>* __restrict out) {
-  constexpr Index kRows = kRegisters == 32 ? kProductRows : 2;
+  // Enough to fill the pipes. With more, Clang runs out of registers.
+  constexpr Index kRows = 2;
   for (Index first = 0; first < tile.rows; first += kRows) {
     const auto bound = [&](Index e, Index v) {
       return splat(left_norms[tile.row + smaller(first + e, tile.rows - 1)]) *
@@ -157,7 +158,7 @@ LINREG_OUTLINE void exact_tile(const Product& product, const ProductTile& tile,
 template <class Between, class Emit>
 LINREG_INLINE void multiply_exactly(const Product& product, ExactParts left, ExactParts right,
                                     const Between& between, const Emit& emit) {
-  for_each_tile(product, [&](const ProductTile& tile) {
+  for_each_tile(product, [&](const ProductTile& tile) LINREG_LAMBDA {
     between();
     Pair<Vec> sums[kProductRows * kProductVectors];
     const auto sized = tile.vectors == 3   ? exact_tile<3>

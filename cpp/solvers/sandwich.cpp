@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "linalg/cholesky.hpp"
 #include "linalg/chunks.hpp"
 #include "linalg/parts_of_tables.hpp"
 
@@ -143,21 +144,13 @@ class ScoredTable {
   Buffer<double> offsets_;
 };
 
-// The lower root of products - shift * I, by way of the upper one. False unless that is positive
-// definite.
-bool factor(const double* products, Index size, double shift, double* upper, double* lower) {
+// Factors products - shift * I. False unless that is positive definite.
+bool factor(const double* products, Index size, double shift, Cholesky& out) {
   for (Index i = 0; i < size; ++i) {
-    if (i % 64 == 63) checkpoint();
-    double* const row = upper + i * size + i;
-    std::copy_n(products + i * size + i, size - i, row);
-    // Rounding up stays within the work space, and spares the kernel its slow last few entries.
-    kernels().subtract_rows(row, round_up(size - i, kMostLanes), lower + i * size, upper + i, size,
-                            i);
-    if (!((*row -= shift) > 0)) return false;
-    const double inverse = 1 / std::sqrt(*row);
-    for (Index j = 0; j < size - i; ++j) lower[(i + j) * size + i] = row[j] *= inverse;
+    std::copy_n(products + i * size + i, size - i, out.row(i) + i);
+    out.row(i)[i] -= shift;
   }
-  return true;
+  return out.factor();
 }
 
 // A lower bound on the least eigenvalue: the others' product is at most a power of their mean.
@@ -205,7 +198,7 @@ void cholesky_roots(const double* products, const double* least, Index count, In
                     double* roots) {
   const Index area = size * size;
   parallel_ranges(count, divide_up(kLeastTaskWork, 1 + area * (size + 100)), [&](Range some) {
-    Buffer<double, 512> upper(area + kMostLanes, 0.0), trial(area);
+    Cholesky upper(size);
     for (Index t = some.begin; t < some.end; ++t) {
       const double* const own = products + t * area;
       double* const root = roots + t * area;
@@ -214,14 +207,13 @@ void cholesky_roots(const double* products, const double* least, Index count, In
         floor = std::max(floor, 1e-6 * own[i * size + i]);
         trace += own[i * size + i];
       }
-      std::fill_n(root, area, 0.0);
-      if (factor(own, size, 0, upper.data(), root) &&
-          (least_eigenvalue_bound(root, size, trace) > floor ||
-           factor(own, size, floor, upper.data(), trial.data()))) {
-        continue;
+      bool is_sound = factor(own, size, 0, upper);
+      for (Index i = 0; is_sound && i < size; ++i) {
+        for (Index j = 0; j < size; ++j) root[i * size + j] = j <= i ? upper.row(j)[i] : 0;
       }
-      std::fill_n(root, area, NAN);
-      upper.fill(0);
+      is_sound = is_sound && (least_eigenvalue_bound(root, size, trace) > floor ||
+                              factor(own, size, floor, upper));
+      if (!is_sound) std::fill_n(root, area, NAN);
     }
   });
 }

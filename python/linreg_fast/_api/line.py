@@ -4,16 +4,35 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._backends import choose_backend
+from .._backends import Backend, choose_backend
+from .._core.types import Solution
 from .._data import options
 from .._data.clusters import KNOWN
-from .._data.stacks import stack_lines
-from .._data.tables import check_table, read_unchecked
-from .._methods.many import fit_one_line, fit_stack, with_known_line_errors
+from .._data.stacks import stack_lines, view_shared_stack
+from .._data.tables import Problem, check_table, read_unchecked
+from .._methods.many import (
+    Settings,
+    fit_one_line,
+    fit_small_stack,
+    fit_stack,
+    with_known_line_errors,
+)
 from .._methods.route import retry_line
 from .._methods.undetermined import warn_if_none_determined
 from .._results.line import LineFit
 from .many import CLASSIC, read_settings
+
+
+def _fit_lines(
+    backend: Backend, problem: Problem, axis: Any, settings: Settings
+) -> tuple[Solution, Any]:
+    """With the axis counted from the end, or None for one line."""
+    ndim = max(len(columns.shape) for columns in problem.given)
+    axis = options.axis(axis, ndim)
+    if ndim == 1:
+        return fit_one_line(backend, check_table(problem), settings), None
+    stack = stack_lines(problem, axis, settings.intercept).view(backend)
+    return fit_stack(backend, stack, problem, settings), axis
 
 
 def fit_line(
@@ -55,20 +74,17 @@ def fit_line(
         is_known = isinstance(cov, str) and cov == KNOWN
         settings = read_settings(intercept, 0.0, True, min_obs, CLASSIC if is_known else cov, False)
         settings.factor = is_known
-        problem = read_unchecked(x, y, weights, missing, "x")
-        ndim = max(len(columns.shape) for columns in problem.given)
-        axis = options.axis(axis, ndim)
-        if ndim > 1:
-            stack = stack_lines(problem, axis, intercept).view(chosen)
-            lines = fit_stack(chosen, stack, problem, settings)
-            warn_if_none_determined(lines, settings.min_rows, ("x",))
+        small = view_shared_stack(chosen, x, y, weights, missing, axis, 1)
+        if small and (lines := fit_small_stack(chosen, small[0], settings)):
+            kinds, drop, along = small[0].kinds, small[0].drop, small[1]
         else:
-            lines = fit_one_line(chosen, check_table(problem), settings)
+            problem = read_unchecked(x, y, weights, missing, "x")
+            kinds, drop = problem.x.kinds, problem.drop
+            lines, along = _fit_lines(chosen, problem, axis, settings)
+        if along:
+            warn_if_none_determined(lines, settings.min_rows, ("x",))
         lines = with_known_line_errors(lines) if is_known else lines
-        along = axis if ndim > 1 else None
-        return LineFit(
-            lines, chosen.name, problem.x.kinds, problem.drop, weights is not None, along
-        )
+        return LineFit(lines, chosen.name, kinds, drop, weights is not None, along)
     solution = chosen.fit(table, 0.0, intercept, False)  # a line has no method to choose
     if solution is None or not solution.rank:
         solution = retry_line(chosen, table, intercept)

@@ -8,12 +8,12 @@ from .._backends import choose_backend
 from .._data import options
 from .._data.clusters import robust_kind
 from .._data.labels import read_groups
-from .._data.stacks import stack_batch
+from .._data.stacks import stack_batch, view_shared_stack
 from .._data.tables import read_problem, read_unchecked
 from .._data.windows import read_windows
-from .._methods.many import Settings, fit_groups, fit_stack, fit_windows
+from .._methods.many import Settings, fit_groups, fit_small_stack, fit_stack, fit_windows
 from .._methods.undetermined import warn_if_none_determined
-from .._results.frames import UNLABELLED, Labelling
+from .._results.frames import Labelling
 from .._results.many import Fits
 
 CLASSIC = "classic"
@@ -75,7 +75,11 @@ def ols_batch(
     table = chosen.view(X, y, weights, missing)
     if table is not None and table.leading_shape and type(axis) is int and axis == -1:
         fits = fit_stack(chosen, table, None, settings)
-        labelling = UNLABELLED._replace(drop=True) if table.drop else UNLABELLED
+        labelling = Labelling.of_arrays(table, axis)
+    elif (small := view_shared_stack(chosen, X, y, weights, missing, axis, 2)) and (
+        shared := fit_small_stack(chosen, small[0], settings)
+    ):
+        fits, labelling = shared, Labelling.of_arrays(*small)
     else:
         problem = read_unchecked(X, y, weights, missing)
         axis = options.axis(axis, len(problem.y.shape))

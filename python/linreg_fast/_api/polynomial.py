@@ -7,10 +7,11 @@ from typing import Any
 from .._backends import choose_backend
 from .._data import options
 from .._data.clusters import check_cov
-from .._data.stacks import stack_lines
+from .._data.stacks import stack_lines, view_shared_stack
 from .._data.tables import check_table, read_unchecked
 from .._methods.likelihood import log_weights
-from .._methods.polynomial import fit_many, fit_one
+from .._methods.polynomial import fit_few, fit_many, fit_one
+from .._results.frames import Labelling
 from .._results.polynomial import PolynomialFit, PolynomialFits
 from .many import CLASSIC
 
@@ -50,13 +51,18 @@ def polyfit(
         check_cov(cov)
     table = chosen.view(x, y, weights, missing)
     if table is None or not table.is_line or type(axis) is not int or axis != -1:
+        small = view_shared_stack(chosen, x, y, weights, missing, axis, 1)
+        if small and (fits := fit_few(chosen, small[0], degree, intercept, cov)):
+            return PolynomialFits(fits, chosen.name, Labelling.of_arrays(*small))
         problem = read_unchecked(x, y, weights, missing, "x")
         ndim = max(len(columns.shape) for columns in problem.given)
         axis = options.axis(axis, ndim)
         if ndim > 1:
             stack = stack_lines(problem, axis, intercept)
             fits = fit_many(chosen, stack, problem, degree, intercept, cov)
-            return PolynomialFits(fits, chosen.name, problem, axis)
+            labelling = Labelling.of_batch(problem, axis, fits.solution.step.shape)
+            given = problem.x.names if len(problem.x.shape) == 1 else None
+            return PolynomialFits(fits, chosen.name, labelling, given)
         table = check_table(problem).view(chosen)
     estimate, powers = fit_one(chosen, table, degree, intercept, cov)
     logs = 0.0 if weights is None else log_weights(chosen, table, estimate.n_obs)

@@ -29,6 +29,12 @@ class Backend(Protocol):
         alone, are not empty, agree in their rows, and `missing` is valid.
         """
 
+    def view_shared(
+        self, X: Array, y: Array, weights: Array | None, missing: Any, axis: int, /
+    ) -> Table | None:
+        """A stack whose members share X and the weights, and have their rows along a negative axis
+        of y. It may decline, and only primitives of many fits take the result."""
+
     def fit(
         self, table: Table, alphas: Any, intercept: bool, penalize_intercept: bool, /
     ) -> Solution | None:

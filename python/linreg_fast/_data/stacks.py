@@ -10,12 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from .._core.types import Array, Block, Columns, Dimensions, Names, join_blocks
+from .._backends import Backend
+from .._core.types import Array, Block, Columns, Dimensions, Names, Table, join_blocks
 from .alignment import check_stacked_labels
 from .columns import joined, read_columns
 from .tables import Problem
 
 _LAST_AXIS = itemgetter((..., None))
+
+
+def view_shared_stack(
+    backend: Backend, x: Any, y: Any, weights: Any, missing: Any, axis: Any, x_ndim: int
+) -> tuple[Table, int] | None:
+    """Plain arrays whose members share x, with the axis counted from the end. Reading them as
+    Columns would take longer than a few fits."""
+    if not (type(x) is type(y) is np.ndarray and x.ndim == x_ndim and len(x) > 1 and y.ndim > 1):
+        return None
+    is_plain = type(axis) is int and (weights is None or type(weights) is np.ndarray)
+    if not (is_plain and y.size and -y.ndim <= axis < y.ndim):
+        return None
+    table = backend.view_shared(x, y, weights, missing, axis := axis % y.ndim - y.ndim)
+    return None if table is None else (table, axis)
 
 
 def _common_shape(problem: Problem, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:

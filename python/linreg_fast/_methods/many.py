@@ -21,7 +21,7 @@ from .route import MOST_EXACT_FEATURES, retry_line, solve
 from .statistics import error_scale, with_known_errors
 
 STACK = Rows()
-_NONE, _PARTIAL = Step.NONE.value, Step.PARTIAL.value
+UNDETERMINED = _NONE, _PARTIAL = Step.NONE.value, Step.PARTIAL.value
 # From so many members times columns on, it pays to store just once what all have in common.
 _LEAST_SHARED = 80_000
 _OF_SHARED_X = "n_obs", "root_weight", "freedom", "centre", "centre_low"
@@ -206,6 +206,16 @@ def fit_stack(
     if settings.residuals:
         out = _with_residuals(out, evaluate_stack(backend, table, out, axis), settings)
     return out
+
+
+def fit_small_stack(backend: Backend, table: Table, settings: Settings) -> Solution | None:
+    """For a table from view_shared_stack. None if the data must be read as Columns after all."""
+    shape, p = table.leading_shape, table.features
+    is_small = math.prod(shape) * (p + 2) < _LEAST_SHARED and p <= MOST_EXACT_FEATURES
+    if not is_small or settings.cov is not None or settings.residuals:
+        return None
+    out = allocate(shape, p, settings)
+    return out if backend.fit_many(table, STACK, settings.alpha, settings.min_rows, out) else None
 
 
 def fit_one_line(backend: Backend, problem: Problem, settings: Settings) -> Solution:

@@ -102,19 +102,34 @@ def _fit_member(backend: Backend, member: Table, cov: Any, out: Polynomials, fit
     return True
 
 
+def _fit_in_backend(
+    backend: Backend, table: Table, degree: int, intercept: bool, cov: Any
+) -> Polynomials | None:
+    """None on a value to refuse. It may leave some pending."""
+    check_degree(degree, intercept, table.rows)
+    shape, kind = table.leading_shape, None if cov == KNOWN else robust_kind(cov)
+    fits = allocate(shape, degree, Settings(intercept, 0.0, True, centre=False))
+    fits = fits._replace(known=True) if cov == KNOWN else fits
+    fits.step.fill(_PENDING)
+    out = Polynomials(fits, np.empty((*shape, degree + 1)), np.empty((*shape, 4)))
+    return out if backend.fit_polynomials(table, kind, *out) else None
+
+
+def fit_few(
+    backend: Backend, table: Table, degree: int, intercept: bool, cov: Any
+) -> Polynomials | None:
+    """For a table from view_shared_stack. None unless all are settled at once."""
+    out = _fit_in_backend(backend, table, degree, intercept, cov)
+    steps = out.solution.step.tobytes() if out else b"\0"
+    return None if 0 in steps or _PENDING in steps else out
+
+
 def fit_many(
     backend: Backend, stack: Problem, problem: Problem, degree: int, intercept: bool, cov: Any
 ) -> Polynomials:
     """`problem` has the data as the caller shaped it."""
-    table = stack.view(backend)
-    check_degree(degree, intercept, table.rows)
-    shape, kind = table.leading_shape, None if cov == KNOWN else robust_kind(cov)
-    fits = allocate(shape, degree, Settings(intercept, 0.0, True, centre=False))
-    fits = fits._replace(known=cov == KNOWN)
-    fits.step.fill(_PENDING)
-    out = Polynomials(fits, np.empty((*shape, degree + 1)), np.empty((*shape, 4)))
-    if not backend.fit_polynomials(table, kind, *out):
-        problem.refuse()
+    out = _fit_in_backend(backend, stack.view(backend), degree, intercept, cov) or problem.refuse()
+    fits = out.solution
     for fit in zip(*(fits.step == _PENDING).nonzero(), strict=True):
         if not _fit_member(backend, stack.with_rows(fit).view(backend), cov, out, fit):
             problem.refuse()

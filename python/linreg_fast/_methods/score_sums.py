@@ -66,12 +66,13 @@ class Clustered(Independent):
 
     def root(self, least: float) -> Array:
         size, used = len(self.upper), self.sums[0].any(axis=0)
-        if self.careful or np.count_nonzero(used) >= size:
+        if self.careful or np.count_nonzero(used) > size:
             return super().root(least)
         # So few clusters always leave some variances 0, but their sums are a root already. They
-        # add up to 0, so all but one should be independent.
+        # add up to 0, so a reflection leaves one fewer, which should be independent.
         sums = self.sums[0][:, used]
-        check = self._checked_root(sums[:, 1:].T @ sums[:, 1:], least)
+        sums = sums[:, 1:] - sums[:, :1] / (1 + sums.shape[1] ** 0.5)
+        check = self._checked_root(sums.T @ sums, least)
         root = np.zeros((size, size))
         root[:, : sums.shape[1]] = np.nan if np.isnan(check).any() else sums
         return root

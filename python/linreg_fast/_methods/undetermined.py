@@ -7,14 +7,13 @@ import contextvars
 import numpy as np
 
 from .._core.errors import RankWarning, warn
-from .._core.types import Names, Solution, Step
-from .many import are_determined
+from .._core.types import Names, Solution
+from .many import UNDETERMINED, are_determined
 from .targets import listed
 
 # True while the fits are only a chunk of the caller's, whose others may well be determined.
 in_chunks = contextvars.ContextVar("in_chunks", default=False)
 
-_UNDETERMINED = Step.NONE.value, Step.PARTIAL.value
 _SAMPLED_FITS = 1000
 
 
@@ -37,7 +36,7 @@ def _cause(fits: Solution, min_obs: int, names: Names | None) -> str:
 
 def warn_if_none_determined(fits: Solution, min_obs: int, names: Names | None) -> None:
     steps = fits.step
-    if not steps.size or steps.item(-1) not in _UNDETERMINED or in_chunks.get():
+    if not steps.size or steps.item(-1) not in UNDETERMINED or in_chunks.get():
         return
     if not are_determined(fits).any():
         warn(

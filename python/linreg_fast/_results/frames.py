@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.types import NUMBERS, Array, Kinds, Names
+from .._core.types import NUMBERS, Array, Kinds, Names, Table
 from .._data.labels import Groups, Key
 from .._data.tables import Problem
 from .._methods import statistics
@@ -38,6 +38,10 @@ class Labelling(NamedTuple):
         return Labelling(x.names, library, row_index, kinds=x.kinds, drop=problem.drop, **more)
 
     @staticmethod
+    def of_arrays(stack: Table, axis: int) -> Labelling:
+        return Labelling(None, None, None, drop=stack.drop, axis=axis)
+
+    @staticmethod
     def of_batch(problem: Problem, axis: int, fits: tuple[int, ...]) -> Labelling:
         y, index = problem.y, None
         if y.row_index is not None and len(y.shape) == 2 and fits == (y.shape[-1 - (axis == -1)],):
@@ -59,7 +63,6 @@ class Labelling(NamedTuple):
 
 
 stores(Key, Labelling)
-UNLABELLED = Labelling(None, None, None)
 
 
 def _pandas_index(keys: list[Key], from_frame: bool) -> Any:

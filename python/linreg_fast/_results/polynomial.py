@@ -10,7 +10,7 @@ import numpy as np
 
 from .._backends import Backend, backend_of_result
 from .._core.types import Array, Block, Names, Schema, Table
-from .._data.tables import Problem, view_blocks
+from .._data.tables import view_blocks
 from .._methods import chebyshev
 from .._methods.estimate import Estimate
 from .._methods.polynomial import Polynomials
@@ -88,10 +88,11 @@ class PolynomialFits(Fits):
 
     __slots__ = ("_domains", "_series")
 
-    def __init__(self, fits: Polynomials, backend_name: str, problem: Problem, axis: int) -> None:
+    def __init__(
+        self, fits: Polynomials, backend_name: str, labelling: Labelling, given: Names | None = None
+    ) -> None:
+        """`given` is the name of x, if it has one."""
         solution, self._series, self._domains = fits
-        given = problem.x.names if len(problem.x.shape) == 1 else None
-        labelling = Labelling.of_batch(problem, axis, solution.step.shape)
         names = power_names(solution.rank, *given or ())
         super().__init__(solution, 0.0, backend_name, labelling._replace(names=names))
 

@@ -65,6 +65,7 @@ __all__ = [
     "summarize",
     "summarize_absorbed",
     "view",
+    "view_shared",
 ]
 
 name = "numba"
@@ -76,6 +77,10 @@ _WORK_PER_DESCENT = 2**18
 def _dense(array: Any, dtype: Any = np.float64) -> Array:
     """The one type that a kernel has for such an argument."""
     return np.ascontiguousarray(array, dtype)
+
+
+def view_shared(X: Any, y: Any, weights: Any, missing: Any, axis: int, /) -> None:
+    """Left to _data.stacks."""
 
 
 def fit(table: Any, alphas: Any, intercept: bool, penalize_intercept: bool, /) -> Any:
