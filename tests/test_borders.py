@@ -140,3 +140,31 @@ def test_repeated_rows_in_a_basis(backend, seed):
     Y[:, 1:] -= weak @ (weak.T @ Y[:, 1:])
     rows = np.repeat(np.arange(p + 3), 1000)
     decimals.solve(X, Y).check(lf.ols(X[rows], Y[rows], backend=backend))
+
+
+@pytest.mark.parametrize("shape", [(4700, 28), (1301, 101), (203, 96), (333, 107)])
+@pytest.mark.parametrize(("condition", "noise"), [(1, 0), (30, 1), (2000, 1), (2000, 1e-9)])
+def test_features_by_rows_are_refined_as_those_by_columns(rng, backend, shape, condition, noise):
+    """The native backend reads the first in place."""
+    X, y = conditioned(rng, *shape, condition, offset=rng.choice([0, 30]), noise=noise)
+    X = X.astype(np.float32 if condition == 30 else np.float64)
+    Y, weights = np.c_[y, X[:, -1] + 1e-5 * y], rng.uniform(0, 2, len(y)).round(1)
+    for options in {"backend": backend}, {"weights": weights, "backend": backend}:
+        by_rows, by_columns = (lf.ols(np.array(X, order=own), Y, **options) for own in "CF")
+        sizes = np.linalg.norm(by_columns.coef * X.std(axis=0), axis=1) + Y.std(axis=0)
+        lost = np.linalg.norm((by_rows.coef - by_columns.coef) * X.std(axis=0), axis=1)
+        assert (lost <= 1e-12 * sizes).all()
+        np.testing.assert_allclose(by_rows.mse, by_columns.mse, rtol=1e-8, atol=1e-32)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i4"])
+def test_the_loss_of_many_features_by_rows_is_exact(rng, backend, dtype):
+    X, coef = rng.integers(-(2**20), 2**20, (77, 99)), rng.integers(-(2**25), 2**25, 99)
+    left = rng.integers(-9, 9, 77)
+    given = X.astype(dtype), (X @ coef + 5 + left).astype(float), coef.astype(float), 5.0
+    assert lf.mse(*given, backend=backend) == pytest.approx(left @ left / 77, rel=1e-15)
+    wanted = -2 * np.append(left @ X, left.sum()) / 77
+    np.testing.assert_allclose(lf.mse_gradient(*given, backend=backend), wanted, rtol=1e-15)
+    given[1][50] = np.nan
+    with pytest.raises(ValueError, match="row 50"):
+        lf.mse(*given, backend=backend)

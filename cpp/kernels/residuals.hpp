@@ -4,7 +4,7 @@
 
 #include "kernels/centring.hpp"
 #include "kernels/lane_refinement.hpp"
-#include "kernels/plain_residuals.hpp"
+#include "kernels/row_residuals.hpp"
 
 namespace linreg {
 inline namespace LINREG_ISA {
@@ -207,15 +207,21 @@ inline void residuals(const Table& table, Range rows, const Twofold* params, uns
                       const double* anchors, Panel panel, Twofold* sums) {
   const bool gradient = need & kGradient;
   if (need & kExactGradient) anchors = nullptr;
+  bool slopes_are_plain = true;
+  for (Index t = 0; t < table.targets; ++t) {
+    for (Index j = 1; j <= table.features; ++j)
+      slopes_are_plain &= params[t * (table.features + 1) + j].lo == 0;
+  }
+  if (slopes_are_plain && lies_by_rows(table)) {
+    return with_type(table.columns->type, [&](auto element) {
+      residuals_by_rows<decltype(element)>(table, rows, params, gradient, anchors, panel, sums);
+    });
+  }
   if (gradient && anchors && !(need & kExactResiduals) && table.features <= kMostPlainFeatures) {
     return plain_residuals(table, rows, params, anchors, panel, sums);
   }
-  bool in_one_sweep = gradient && !has_low_parts(table);
-  for (Index t = 0; in_one_sweep && t < table.targets; ++t) {
-    for (Index j = 1; j <= table.features; ++j)
-      in_one_sweep &= params[t * (table.features + 1) + j].lo == 0;
-  }
-  if (in_one_sweep && table.features <= kMostSweptFeatures) {
+  if (gradient && slopes_are_plain && !has_low_parts(table) &&
+      table.features <= kMostSweptFeatures) {
     return with_features<kMostSweptFeatures>(table.features, [&](auto features) {
       constexpr Index kFeatures = larger(decltype(features)::value, 1);
       const auto sweep = anchors ? residuals_in_one_sweep<kFeatures, false>

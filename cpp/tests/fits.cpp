@@ -70,6 +70,25 @@ void sweep_strips() {
   }
 }
 
+// Residuals that are read in place, by rows.
+template <class Element>
+void test_many_features_by_rows() {
+  check_fit(Sample<Element>(203, 99, 2, Layout::by_row, 30).table, 1e-11);
+  check_fit(Sample<Element>(4701, 28, 1, Layout::by_row, 30).table, 1e-11);
+}
+
+// They start from a sample of the rows.
+void test_exact_targets() {
+  Sample<double> sample(301, 3, 101, Layout::by_column);
+  const auto values = sample.values.begin();
+  for (Index t = 0; t < 101; ++t) std::copy_n(values + t % 3 * 301, 301, values + (3 + t) * 301);
+  Solution solution = fitted(sample.table);
+  for (Index t = 0; t < 101; ++t) {
+    EXPECT(solution.coef(t)[t % 3] == 1 && solution.residual_rms[t] == 0);
+    EXPECT(std::fabs(solution.spread[3 + t] / solution.spread[t % 3] - 1) < 1e-14);
+  }
+}
+
 // So many columns are cut into groups. Spot checks keep this quick under emulation.
 void test_groups_of_columns() {
   const Sample<double> sample(131, 601, 2, Layout::by_row);
@@ -293,6 +312,9 @@ void test_fits() {
   test_large_shapes();
   sweep_strips<double>();
   sweep_strips<int32_t>();
+  test_many_features_by_rows<double>();
+  test_many_features_by_rows<int32_t>();
+  test_exact_targets();
   test_groups_of_columns();
   test_wide_fits();
   test_refined_wide_fits();

@@ -4,8 +4,8 @@
 #include "runtime/pool.hpp"
 #include "tests/support.hpp"
 
-namespace linreg {
-extern const Kernels wide_kernels;
+namespace linreg::wide {
+extern const Kernels kKernels;
 }
 
 int main() {
@@ -17,7 +17,7 @@ int main() {
 #else
   const bool runs_wide = true;
 #endif
-  if (runs_wide) variants.push_back(&wide_kernels);
+  if (runs_wide) variants.push_back(&wide::kKernels);
   for (const Kernels* variant : variants) {
     std::printf("%s kernels\n", variant->name);
     use_kernels(*variant);

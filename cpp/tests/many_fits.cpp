@@ -241,6 +241,7 @@ void test_many_fits() {
       test_groups(4001, features, 1, 3, collinearity);
       test_windows(331, features, 1 + features % 3, 7, 33, 0, collinearity);
       test_windows(150, features, 1, 1, 40, 9, collinearity);
+      test_windows(453, features, 1 + features % 3, 1, 29, 0, collinearity);
     }
   }
   test_batch(2100, 17, 1, Stack::cube);

@@ -203,7 +203,9 @@ def _read_frame(data: Any, argument: str, library: str, select: Names | None) ->
     by_name = dict(zip(names, columns, strict=True))
     blocks, kinds = [], list[str]()
     for name in select or names:
-        values = by_name[name] if is_pandas else frames.as_vector(by_name[name])
+        values = by_name[name]
+        if not is_pandas and (series := plain_series(values.to_native())):
+            values = series[0]
         column = _from_array(f"{argument} column {name!r}", values)
         blocks += column.blocks
         kinds += column.kinds

@@ -43,19 +43,8 @@ def as_matrix(frame: Any) -> Array | None:
     dtypes = set(map(type, frame.schema.values()))
     if len(dtypes) != 1 or not 0 < math.prod(frame.shape) <= _MOST_COPIED_VALUES:
         return None
-    return _plain_values(frame, dtypes.pop())
-
-
-def as_vector(series: Any) -> Any:
-    """The array of a series of a usual type; or else the series, for `read_series`."""
-    values = _plain_values(series, type(series.dtype))
-    return series if values is None else values
-
-
-def _plain_values(data: Any, dtype: type) -> Array | None:
-    """None unless they are numbers that NumPy holds as they are. Nulls turn integers to floats."""
-    kind = _PLAIN_KINDS.get(dtype)
-    return values if kind and (values := data.to_numpy()).dtype.kind == kind else None
+    kind = _PLAIN_KINDS.get(dtypes.pop())  # nulls would turn integers to floats
+    return values if kind and (values := frame.to_numpy()).dtype.kind == kind else None
 
 
 def split_nulls(series: Any) -> tuple[Array, Array | None]:
