@@ -61,7 +61,8 @@ struct LaneFactor {
                          [&](Index j) LINREG_LAMBDA { add_feature(j, table.columns[j].epsilon); });
     measure(table);
     if constexpr (kIsPrecise<Number>) {
-      if (any_lane(is_partial())) find_null_vector();
+      // Not is_partial(): GCC 12 crashes at -O1 if the callers can reuse that mask.
+      if (any_lane(splat(1) <= dependents)) find_null_vector();
     }
   }
 

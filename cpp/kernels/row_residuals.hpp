@@ -70,7 +70,7 @@ struct RowBlock {
   LINREG_INLINE void add_products(Index first, PrecisePanel weighted, Twofold total,
                                   const double* anchors, Twofold* sums) const {
     Vec plain[kGroup] = {}, shifts[kGroup];  // without anchors, the first are bounds
-    BoundedDot dots[kGroup];
+    BoundedDot dots[kGroup] = {};
     const auto for_each_term = [&](const auto& add) LINREG_LAMBDA {
       for (Index r = 0; r < rows; ++r) {
         const Pair<Vec> residual{splat(weighted.hi.data[r]), splat(weighted.lo.data[r])};
