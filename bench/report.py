@@ -19,7 +19,7 @@ from . import backends, cases, cliffs, contests, pages, resources, sweep
 from .timing import Case, Contest, Outcome, duration, run_cases
 
 _PEERS = ["numpy", "scipy", "numba", "scikit-learn", "statsmodels", "polars-ds", "numbagg"]
-_SWEEP_SEED = 104
+_SWEEP_SEED = 106
 
 
 def _cell(outcome: Outcome, contender: str | None) -> str:

@@ -15,7 +15,7 @@ core() {
   tools/core_tests.sh address "-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
   RUNNER="setarch -R" tools/core_tests.sh thread "-O1 -fsanitize=thread"
   tools/core_tests.sh clang -O3 -DCMAKE_CXX_COMPILER=clang++
-  tools/core_tests.sh plain-arrays "-O2 -DLINREG_PLAIN_ARRAYS"
+  tools/core_tests.sh plain-arrays "-O1 -DLINREG_PLAIN_ARRAYS" -DLINREG_X86=OFF  # as for MSVC
   RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" tools/core_tests.sh aarch64 -O3 \
     -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 }
