@@ -111,7 +111,7 @@ class LaneTarget {
     const Mask refined = sound_ & (error <= splat(kMostErrors[rounds - 1]));
     Precise* const centre = scratch.take<Precise>(p() + 1);
     for (Index j = 0; j < p(); ++j) centre[j] = exact_centre(j);
-    refined_value_ = centre[p()] = centre_value();
+    centre[p()] = centre_value();
     // These are copies, so that the others can stay in registers.
     Vec *const upper = scratch.take(p() * p()), *const inverse_pivots = scratch.take(p()),
                *const coef = scratch.take(p()), *const raw = scratch.take(p());
@@ -121,6 +121,8 @@ class LaneTarget {
       coef[j] = coef_[j];
       raw[j] = factor_.raw[j];
     }
+    Vec intercept = evidence_.intercept, squares = evidence_.residual_squares;
+    Precise value = centre[p()];
     const LaneFit fit{target_,
                       p(),
                       upper,
@@ -134,19 +136,20 @@ class LaneTarget {
                       factor_.alpha,
                       factor_.has_intercept,
                       coef,
-                      evidence_.intercept,
-                      refined_value_,
-                      evidence_.residual_squares};
+                      intercept,
+                      value,
+                      squares};
     const int need = need_of(refined, needs_residuals);
     for (Index round = 0; round < rounds; ++round) {
       const Mask chosen = round ? refined & (splat(kMostErrors[round - 1]) < error) : refined;
       if (any_lane(chosen)) refine_lanes(fit, chosen, need, pass, scratch.next);
     }
     for (Index j = 0; j < p(); ++j) coef_[j] = coef[j];
+    evidence_.intercept = intercept;
+    refined_value_ = value;
     is_refined_ = true;
-    const Mask is_exact =
-        evidence_.residual_squares <= splat(kLeastResidual * kLeastResidual) * own_.diagonal;
-    evidence_.residual_squares = select(refined & is_exact, Vec{}, evidence_.residual_squares);
+    const Mask is_exact = squares <= splat(kLeastResidual * kLeastResidual) * own_.diagonal;
+    evidence_.residual_squares = select(refined & is_exact, Vec{}, squares);
     return refined;
   }
 

@@ -184,7 +184,6 @@ class WindowSweep {
     const Index terms = kLanes * (kLine ? kLineLayout.vectors() : layout_.vectors());
     const Number* sums = reinterpret_cast<Number*>(sums_);
     for (Index row = begin, b = 0; row < end; row += kLanes, ++b, sums += terms) {
-      prefetch_after(row);
       const Slots slots = slots_from(row, smaller(kLanes, end - row));
       // Under decay the caller has counted the rows, with those that the sums have forgotten.
       const Vec count = rows_.decays ? slots.get_whole(fits_.rows) : leading(sums[tally]);
@@ -211,6 +210,7 @@ class WindowSweep {
   LINREG_INLINE Index solve(Index begin, Index end, Grid<const Vec> anchors) {
     const auto solver = lane_solver<Number>(table_.features);
     return solve_batch<Number>(begin, end, anchors, [&](Index row, Lanes<Number>& lanes) {
+      prefetch_after(row, fits_);
       const EndRows ends{rows_.cache.values_at(row), rows_.cache.lows_at(row), rows_.cache.stride,
                          slots_from(row + 1, smaller(lanes.slots.used, table_.rows - row - 1))};
       if (fits_.residuals) lanes.ends = &ends;
@@ -234,15 +234,16 @@ class WindowSweep {
       anchors[e + 1] = less_pilot(given.data + e, pilot);
     }
     return solve_batch<Vec>(begin, end, {anchors, given.stride},
-                            [&](Index, const Lanes<Vec>& lanes) LINREG_LAMBDA {
+                            [&](Index row, const Lanes<Vec>& lanes) LINREG_LAMBDA {
+                              prefetch_after(row, bare);
                               return solve_lanes<Vec, 1>(line, lanes, bare, solver_memory_, &pilot);
                             });
   }
 
-  LINREG_INLINE void prefetch_after(Index row) const {
+  LINREG_INLINE void prefetch_after(Index row, const ManyFits& fits) const {
     rows_.cache.prefetch_after(row, kLine ? 2 : width(table_));
     if (table_.order || stretch_.all_targets > 1) return;
-    prefetch_results(fits_, kLine ? 1 : table_.features, row + 16 * kLanes);
+    prefetch_results(fits, kLine ? 1 : table_.features, row + 16 * kLanes);
   }
 
   const Table table_;
