@@ -14,7 +14,7 @@ from linreg_fast.sklearn import Ridge
 
 from . import pages
 from .data import EASY, Hardness, regression
-from .timing import duration, median_seconds
+from .timing import duration, seconds_in_turns
 
 KINDS = {
     "Noise 10⁻⁴": Hardness(noise=1e-4),
@@ -112,18 +112,25 @@ def table(quick: bool) -> str:
         for n, p, k in shapes:
             n //= 10 if quick and n >= 100_000 else 1
             with warnings.catch_warnings(action="ignore"):
-                easy, *hard = (
-                    median_seconds(prepare(*regression(n, p, targets=k, hard=kind)))
-                    for kind in (EASY, *KINDS.values())
+                easy = prepare(*regression(n, p, targets=k, hard=EASY))
+                pairs = np.array(
+                    [
+                        seconds_in_turns(easy, prepare(*regression(n, p, targets=k, hard=kind)))
+                        for kind in KINDS.values()
+                    ]
                 )
-            ratios = [own / easy for own in hard]
+            ratios, easy_seconds = pairs[:, 1] / pairs[:, 0], float(np.median(pairs[:, 0]))
             limits = [3 if kind.condition <= 1e3 else 10 for kind in KINDS.values()]
             cells = [
                 f"{r:.1f}" if r < most + 0.05 else f"**{r:.1f}**"
                 for r, most in zip(ratios, limits, strict=True)
             ]
             rows.append(
-                [f"{name}, {n:,} x {p:,}" + f", {k:,} targets" * (k > 1), duration(easy), *cells]
+                [
+                    f"{name}, {n:,} x {p:,}" + f", {k:,} targets" * (k > 1),
+                    duration(easy_seconds),
+                    *cells,
+                ]
             )
             print(*rows[-1], sep=" | ", flush=True)
     return pages.table(["Case", "Easy", *KINDS], rows)

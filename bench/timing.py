@@ -99,6 +99,14 @@ def median_seconds(call: Call) -> float:
     return statistics.median(own for _ in range(3) for own in sample(call, estimate))
 
 
+def seconds_in_turns(*calls: Call) -> list[float]:
+    """The median of each. They take turns, so that a change in the machine's speed hits all."""
+    estimates = [min(sample(call, 1.0) + sample(call, 1.0)) for call in calls]
+    settle(calls[0], estimates[0])
+    rounds = [list(map(sample, calls, estimates)) for _ in range(3)]
+    return [float(np.median(own)) for own in zip(*rounds, strict=True)]
+
+
 def run_case(case: Case, rounds: int, only: Iterable[str] = ()) -> Outcome:
     """Warm up, then let the contenders take turns, and keep each one's median."""
     contest, outcome = case.build(), Outcome(case.name, case.target)
